@@ -3,19 +3,28 @@ BIN := .venv/bin
 
 .PHONY: install run demo test lint generate constraints bench
 
+INSTALL := $(BIN)/uv pip install --compile-bytecode --python $(BIN)/python --constraint constraints.txt --editable '.[server,cluster]'
+
 install: .venv/installed
 
-.venv/installed: pyproject.toml constraints.txt
+$(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Citewell needs Python 3.11 or later: make PYTHON=python3.11")'
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet uv
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt --editable '.[server,cluster]' --group dev
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --quiet --group dev
+	touch $@ .venv/server
+
+.venv/server: pyproject.toml constraints.txt | $(BIN)/uv
+	@echo "Installing Citewell and LangFlow into .venv. The first time, that is about 2.5 GB and a few minutes."
+	$(INSTALL)
 	touch $@
 
-run: install
+run: .venv/server
 	$(BIN)/citewell serve $(if $(PORT),--port $(PORT))
 
-demo: install
+demo: .venv/server
 	CITEWELL_PROVIDERS=folder CITEWELL_FOLDER=docs $(BIN)/citewell ask "How does Citewell check a claim against its source?"
 
 test: install

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from citewell.cli.terminal import plain
 from citewell.domains import DomainFilter
 from citewell.errors import CitewellError, ModelFailed
+from citewell.extras import require_extra
 from citewell.models.configured import ConfiguredChat, chat_model_from
 from citewell.models.litellm_loader import import_litellm
 from citewell.models.local import LocalModels
@@ -214,9 +215,7 @@ async def _browser(runtime: Runtime) -> Findings:
         if failure.transient:
             yield Finding("FAIL", f"{shorten(str(failure), 200)} {INSTALL_ADVICE}")
         else:
-            yield Finding(
-                "FAIL" if setting else "note", f"Not found, so JavaScript is not run. {INSTALL_ADVICE}"
-            )
+            yield Finding("FAIL" if setting else "note", f"JavaScript is not run: {failure}")
     else:
         works = _SCRIPT_SAYS in page.text
         yield (
@@ -239,6 +238,7 @@ async def _redis(runtime: Runtime) -> Findings:
     if not (url := runtime.settings.redis_url):
         yield Finding("note", "None. Only several workers need CITEWELL_REDIS_URL.")
         return
+    require_extra("redis", "CITEWELL_REDIS_URL")
     from redis import RedisError
     from redis.asyncio import Redis
 

@@ -9,6 +9,7 @@ from typing import Any
 from filelock import AsyncFileLock
 
 from citewell.errors import BadSetup
+from citewell.extras import require_extra
 from citewell.langflow.credentials import secret_key
 
 _CONNECT_SECONDS = 5
@@ -72,13 +73,12 @@ def _queue_url() -> str | None:
 
 
 def _check_database(url: str) -> None:
+    require_extra("cluster", "PostgreSQL")
     from sqlalchemy import NullPool, create_engine, exc
 
     options = {"connect_timeout": _CONNECT_SECONDS}
     try:
         create_engine(url, poolclass=NullPool, connect_args=options).connect().close()
-    except ImportError:
-        raise BadSetup("PostgreSQL's driver is missing. Install it: pip install '.[cluster]'") from None
     except (exc.SQLAlchemyError, ValueError) as error:
         # Only the end of the driver's message, whose start can quote a mistyped password.
         cause = str(error.orig) if isinstance(error, exc.OperationalError) else "the URL is malformed"

@@ -5,11 +5,11 @@ import socket
 import sys
 import tempfile
 import warnings
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from citewell.errors import BadSetup
+from citewell.extras import require_extra
 from citewell.langflow.cluster import prepare_cluster, start_in_turn
 from citewell.langflow.credentials import (
     Credentials,
@@ -52,8 +52,7 @@ _ROOM_MEGABYTES = 32
 
 
 def serve(host: str, port: int, workers: int) -> None:
-    if find_spec("langflow") is None:
-        raise BadSetup("LangFlow is not installed. Install Citewell with its extra: pip install '.[server]'")
+    require_extra("server", "`citewell serve`")
     settings = Settings.load()
     url = _url(host, port)
     _check_port(host, port)

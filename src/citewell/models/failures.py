@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 
 import httpx
 
-from citewell.errors import ModelFailed
+from citewell.errors import BadSetup, ModelFailed
 from citewell.records import FinishReason
 from citewell.settings import Settings
 from citewell.text import shorten
@@ -54,6 +54,8 @@ def refuses_tools(name: str, error: Exception) -> bool:
 
 
 def model_failure(name: str, error: Exception, settings: Settings, keys: Iterable[str] = ()) -> ModelFailed:
+    if isinstance(error, BadSetup):
+        return ModelFailed(str(error))
     status = status_of(error)
     if status == 401:
         # Vendors echo part of a refused key, so their text is left out.

@@ -5,6 +5,7 @@ import os
 from functools import cache
 from typing import Any
 
+from citewell.extras import require_extra
 from citewell.models.failures import BROKEN
 from citewell.settings import Settings, dotenv
 
@@ -30,6 +31,7 @@ async def import_litellm() -> Any:
 
 @cache
 def _load() -> Any:
+    require_extra("vendors", "A vendor's chat model or reranker")
     import litellm
 
     # It would pass off a reply that broke off as one that ended with `stop`.

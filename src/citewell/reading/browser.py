@@ -9,6 +9,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from citewell.domains import DomainFilter
+from citewell.errors import BadSetup
+from citewell.extras import require_extra
 from citewell.reading.browser_paths import INSTALL_ADVICE, find_browser
 from citewell.reading.client import USER_AGENT
 from citewell.reading.failures import NotRead, time_limit
@@ -78,6 +80,10 @@ class Browser:
     def _program(self) -> str:
         if self._setting == "off":
             raise NotRead("needs_browser", "It needs JavaScript, and CITEWELL_BROWSER is off.")
+        try:
+            require_extra("browser", "A page with JavaScript")
+        except BadSetup as missing:
+            raise NotRead("needs_browser", str(missing)) from None
         if program := find_browser(self._setting):
             return program
         raise NotRead("needs_browser", f"It needs JavaScript. {INSTALL_ADVICE}")

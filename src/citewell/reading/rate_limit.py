@@ -13,6 +13,7 @@ from weakref import WeakValueDictionary
 from cachetools import LRUCache
 
 from citewell.errors import BadSetup
+from citewell.extras import require_extra
 from citewell.reading.failures import NotRead
 from citewell.urls import host_of, site_of
 
@@ -95,6 +96,7 @@ class RateLimiter:
 
 
 def _connect(url: str) -> Any:
+    require_extra("redis", "CITEWELL_REDIS_URL")
     from redis.asyncio import Redis
 
     try:
