@@ -28,13 +28,17 @@ class Timing:
         self.first_token = self.first_token or self.last_token
 
 
+def link_models(home: Path) -> None:
+    models = Settings.load().home / "models"
+    models.mkdir(parents=True, exist_ok=True)
+    (home / "models").symlink_to(models)
+
+
 @contextmanager
 def served(environment: dict[str, str]) -> Iterator[LangFlowServer]:
     """A server with an empty database, and the local models that this user has already."""
-    models = Settings.load().home / "models"
-    models.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as home:
-        (Path(home) / "models").symlink_to(models)
+        link_models(Path(home))
         with closing(LangFlowServer(Path(home), environment)) as server:
             yield server
 
