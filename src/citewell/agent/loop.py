@@ -12,6 +12,7 @@ from citewell.agent.calls import TOOLS, Call, calls_in, tool_schema
 from citewell.agent.live_answer import LiveAnswer
 from citewell.agent.scratchpad import Entry, Round, Scratchpad
 from citewell.agent.toolbox import Outcome, Toolbox, ToolOptions
+from citewell.claims.early import checked_early
 from citewell.errors import ModelFailed
 from citewell.events import ToolCalled
 from citewell.evidence.source_map import map_sources
@@ -57,6 +58,7 @@ class AgentOptions(ToolOptions):
 
 
 @stage("Research Agent", AgentOptions, wires=("chat_model", "embeddings"))
+@checked_early
 async def run_agent(run: Run, options: AgentOptions, context: Context) -> Run:
     """Lets a model search and open pages, step by step, until it can answer."""
     if run.plan is None:

@@ -12,6 +12,7 @@ from citewell.answer.quote import quoted_answer
 from citewell.answer.related import RelatedQuestions
 from citewell.answer.second_search import FirstAttempt, may_search_again, search_again
 from citewell.answer.stream import AnswerStream
+from citewell.claims.early import checked_early
 from citewell.errors import BadRequest, ModelFailed
 from citewell.events import SourcesFixed
 from citewell.markers import MARKER
@@ -42,6 +43,7 @@ class AnswerOptions(Options):
 
 
 @stage("Answer LLM", AnswerOptions, needs="prompt", wires=("chat_model",))
+@checked_early
 async def write_answer(run: Run, options: AnswerOptions, context: Context) -> Run:
     """Streams the answer from the wired model or the configured one. With neither, it quotes the sources."""
     if run.request.generation.wants_json and context.chat_model is None:

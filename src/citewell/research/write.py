@@ -9,6 +9,7 @@ from citewell.answer.prompt import build_prompt, render_evidence
 from citewell.answer.quote import how_to_get_written, quotes_of
 from citewell.answer.stream import AnswerStream
 from citewell.answer.write import AnswerOptions, ask_model, write_answer
+from citewell.claims.early import checked_early
 from citewell.errors import ModelFailed
 from citewell.events import SourcesFixed
 from citewell.evidence.documents.shares import partly_read, with_shares
@@ -53,6 +54,7 @@ class _Part:
 
 
 @stage("Report Writer", Options, needs="chunks", wires=("chat_model",))
+@checked_early
 async def write_report(run: Run, options: Options, context: Context) -> Run:
     """Writes the report: a summary, each section from its own evidence, and what is missing or disputed."""
     if not (run.outline and run.outline.sections and run.chunks):
