@@ -10,7 +10,7 @@ from citewell.pipelines import AGENT, BASIC, MAIN
 from citewell.question.parse import parse_request
 from citewell.readable import readable
 from citewell.records import Upload
-from tests.servers import searxng_reply
+from tests.servers import model_reply, searxng_reply
 from tests.world import FACT, PAGES, QUESTION, answer_from_evidence, chunk_with
 
 LEASE = b"The lease of the boathouse costs 900 crowns a month.\n\nThe notice period is three months."
@@ -167,6 +167,49 @@ async def test_the_users_words_are_searched_once_while_the_model_plans(client, w
     world.script = script
     await client.say("Compare the lighthouse and the ferry")
     assert world.queries == ["Compare the lighthouse and the ferry", "lighthouse early True"]
+
+
+class TestAPlanThatIsStillBeingWritten:
+    """The model writes slowly, and names a search at the very end that only a whole plan would hold."""
+
+    async def searches(self, client, message, **plan):
+        written = json.dumps(plan | {"queries": [*plan.get("queries", []), "Varn lighthouse " * 6 + "last"]})
+        client.world.script = lambda request: (
+            model_reply(written, pause=0.02) if is_plan(request) else answer_from_evidence(request)
+        )
+        run = await client.say(message)
+        assert sorted(client.world.queries) == sorted({*run.plan.queries, *client.world.queries[:1]})
+        assert not run.warnings
+        return ["the last" if query.endswith("last") else query for query in run.plan.queries]
+
+    async def test_sides_that_the_model_confirms_are_searched_at_once(self, client):
+        asked = "Compare Varn and Orla"
+        assert await self.searches(client, asked, parts=["Varn", "Orla"]) == [asked, "Varn", "Orla"]
+
+    async def test_other_sides_are_waited_for(self, client):
+        assert await self.searches(client, "Varn vs Orla", parts=[]) == ["Varn vs Orla", "the last"]
+
+    async def test_a_follow_up_goes_on_with_the_search_that_it_has(self, client):
+        await client.say(QUESTION)
+        question = "When was the Varn Point lighthouse completed?"
+        queries = await self.searches(client, "When was it completed?", needs="search", question=question)
+        assert queries == client.world.queries
+        assert len(queries) == 1
+
+    async def test_a_follow_up_that_the_rules_misread_is_searched_anew(self, client):
+        await client.say(QUESTION)
+        question = "How many cars does the Varn ferry carry?"
+        assert await self.searches(client, "And that boat?", needs="search", question=question) == [question]
+
+    async def test_another_language_waits_for_one_translation(self, client):
+        asked, own = "Wie hoch ist der Leuchtturm von Varn Point?", "Die Höhe des Leuchtturms von Varn Point"
+        english = "What is the height of the Varn Point lighthouse"
+        assert await self.searches(client, asked, parts=[], queries=[own, english]) == [asked, own, english]
+
+    async def test_a_rework_opens_no_page(self, client):
+        await client.say(QUESTION)
+        assert await self.searches(client, "my grandmother would never understand", needs="last_answer") == []
+        assert not any(site.calls for site in client.world.sites)
 
 
 class TestSecondSearch:

@@ -17,7 +17,7 @@ from citewell.errors import ModelFailed
 from citewell.events import ToolCalled
 from citewell.evidence.source_map import map_sources
 from citewell.models.chat import ChatModel, Reply
-from citewell.models.deltas import prompt_tokens
+from citewell.models.deltas import estimated_usage, prompt_tokens
 from citewell.models.failures import ToolsRefused
 from citewell.models.reply_text import without_reasoning
 from citewell.question.plan import plan_searches
@@ -25,7 +25,7 @@ from citewell.reading.local import given_urls
 from citewell.records import AgentStep, Chunk, Plan, Run, Usage
 from citewell.search.deduplicate import page_key
 from citewell.stage import Context, stage
-from citewell.text import WordIndex, estimate_tokens, sentences, shorten
+from citewell.text import WordIndex, sentences, shorten
 from citewell.urls import UPLOAD_PREFIX
 
 CALLS_AT_ONCE = 5
@@ -170,8 +170,7 @@ class Research:
             return await self._ask(model)
         live.finish()
         self.pad.last_prompt = prompt
-        estimate = Usage(prompt_tokens=prompt_tokens(prompt), completion_tokens=estimate_tokens(reply.text))
-        self.usage += reply.usage if reply.usage.prompt_tokens else estimate
+        self.usage += reply.usage if reply.usage.prompt_tokens else estimated_usage(prompt, reply.text)
         return reply
 
     def _planned_searches(self) -> list[Call]:

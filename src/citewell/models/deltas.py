@@ -17,6 +17,10 @@ def prompt_tokens(messages: Sequence[ChatMessage]) -> int:
     return sum(estimate_tokens(f"{turn['content']}{turn.get('tool_calls', '')}") for turn in messages)
 
 
+def estimated_usage(messages: Sequence[ChatMessage], reply: str) -> Usage:
+    return Usage(prompt_tokens=prompt_tokens(messages), completion_tokens=estimate_tokens(reply))
+
+
 class Deltas:
     def __init__(self, on_text: TextListener | None) -> None:
         self.text_tokens = 0.0

@@ -1,7 +1,9 @@
 """What a chat model makes of a question. Small models break formats, so every field is checked."""
 
+import asyncio
 import json
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, get_args
 
@@ -12,6 +14,8 @@ from citewell.domains import DomainRule
 from citewell.errors import ModelFailed
 from citewell.languages import detect_language
 from citewell.models.chat import ChatMessage, ChatModel, object_schema
+from citewell.models.deltas import estimated_usage
+from citewell.question.draft import Draft, Fields
 from citewell.question.fields import MAX_QUERIES
 from citewell.question.intent import asks_about_the_present, distinct, plan_by_rules
 from citewell.question.moves import has_evidence_to_rework
@@ -26,8 +30,8 @@ from citewell.urls import site_of
 MODEL_SECONDS = 6.0
 
 _PROMPT = """You are a search planner. Today is {today}. Do not answer the question. Reply with JSON only:
-{{{follow_up}"queries": [1 to 4 short, varied web searches as strings: one for each side of a comparison or \
-part of the question, in the language of the best sources], "parts": [those sides or parts, or none], \
+{{{follow_up}"parts": [the sides of a comparison or the parts of the question, or none], "queries": [1 to 4 \
+short, varied web searches as strings: one for each side or part, in the language of the best sources], \
 "recency": "day", "week", "month", "year" or "any", "domain_allowlist": [none, unless official sources are \
 asked for]}}"""
 _FOLLOW_UP = """"needs": "search", or "last_answer" to only reword, shorten or translate it, or "nothing" \
@@ -41,35 +45,62 @@ _PREAMBLE = re.compile(r"^(?:[^:]{0,80}\b(?:question|quer(?:y|ies)): ?|\d\. |- )
 _PLACEHOLDER = re.compile(r"(?:search )?(?:query|question|string|none|null)[ _]?\d?|<.*>|\W*", re.IGNORECASE)
 _YEAR = re.compile(r"(?<![\d-])20\d\d(?![\d-])")
 
-Fields = dict[str, Any]
-
 
 class ModelPlanner(Resource):
     """Usable replies are kept for a while, so that a repeated question waits for no model."""
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
-        self._cache: SharedCache[Fields] = SharedCache(1000, 600, keep=bool)
+        self._cache: SharedCache[tuple[Fields, bool]] = SharedCache(1000, 600, keep=lambda got: bool(got[0]))
 
-    async def improve(self, run: Run, model: ChatModel, seconds: float, most: int = MAX_QUERIES) -> Run:
-        """The run with the model's question, plan and need, or as it was and with a warning that says why."""
+    async def improve(
+        self,
+        run: Run,
+        model: ChatModel,
+        seconds: float,
+        most: int = MAX_QUERIES,
+        on_draft: Callable[[Run], Run] | None = None,
+    ) -> Run:
+        """The run with the model's question, plan and need, or as it was and with a warning that says why.
+
+        With `on_draft`, a reply is ended once it settles the searches, and the run then passes through that.
+        """
         messages, spent = _messages(run), Usage()
 
-        async def load() -> Fields:
+        async def load() -> tuple[Fields, bool]:
             nonlocal spent
-            reply = await model.side_call(messages, max_tokens=300, seconds=seconds, schema=_schema(run))
-            spent = reply.usage
-            return _usable(fields_in(reply.text), run)
+            draft = Draft(lambda fields: _settled(fields, run) if on_draft else {})
+            call = asyncio.create_task(
+                model.side_call(
+                    messages, max_tokens=300, seconds=seconds, schema=_schema(run), on_text=draft.write
+                )
+            )
+            awaited: list[asyncio.Future[Any]] = [call, draft.settled]
+            try:
+                await asyncio.wait(awaited, return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                is_draft = call.cancel()
+            spent = estimated_usage(messages, draft.text) if is_draft else call.result().usage
+            return draft.settled.result() if is_draft else _usable(
+                fields_in(call.result().text), run
+            ), is_draft
 
-        fields, problem = {}, "its reply held no usable query"
+        key = (model.name, json.dumps(messages), bool(on_draft))
         try:
-            fields = await self._cache.get((model.name, json.dumps(messages)), load)
+            fields, is_draft = await self._cache.get(key, load)
         except ModelFailed as error:
-            problem = str(error).rstrip(".")
+            return run.warn(f"Used rules, not the model, to plan: {str(error).rstrip('.')}.")
         run = run.replace(usage=run.usage + spent)
         if not fields:
-            return run.warn(f"Used rules, not the model, to plan: {problem}.")
-        return _without_search(run, fields.get("needs")) or _planned(run, fields, most)
+            return run.warn("Used rules, not the model, to plan: its reply held no usable query.")
+        run = _without_search(run, fields.get("needs")) or _planned(run, fields, most)
+        return on_draft(run) if on_draft and is_draft else run
+
+
+def needs_translation(run: Run) -> bool:
+    """Whether the best sources may be in another language than the question: most are in English."""
+    asked_in = detect_language(run.intent.text)
+    return any(language != asked_in for language in run.request.search_language_filter or ["en"])
 
 
 def shareable_turns(run: Run) -> list[Turn]:
@@ -94,8 +125,8 @@ def _schema(run: Run) -> dict[str, Any]:
     needs = ["search", "last_answer", "nothing", *["documents"] * bool(run.uploads)]
     follow_up = {"needs": {"type": "string", "enum": needs}, "question": {"type": "string"}}
     fields = (follow_up if run.request.history else {}) | {
-        "queries": _STRINGS,
         "parts": _STRINGS,
+        "queries": _STRINGS,
         "recency": {"type": "string", "enum": ["any", "day", "week", "month", "year"]},
         "domain_allowlist": _STRINGS,
     }
@@ -132,6 +163,23 @@ def _usable(fields: Fields, run: Run) -> Fields:
     checked = {"queries": queries, "question": question}
     checked = {name: found if _is_on_topic(found, said) else [] for name, found in checked.items()}
     return fields | checked if any(checked.values()) or _without_search(run, fields.get("needs")) else {}
+
+
+def _settled(draft: Fields, run: Run) -> Fields:
+    """The fields of an unfinished reply, if the rest would add too little to be waited for."""
+    fields = _usable(draft, run)
+    if _without_search(run, draft.get("needs")):
+        return fields
+    asked = run.replace(question=next(iter(fields.get("question", [])), run.question))
+    by_rules, parts = plan_by_rules(asked), phrases_in(draft.get("parts"))
+    if not (by_rules.parts or parts):
+        languages = set(map(detect_language, [run.intent.text, *fields.get("queries", [])]))
+        return fields if len(languages) > 1 or not needs_translation(run) else {}
+    # The rules word a search for each side well enough, once it is known that they found the right sides.
+    agrees = list(map(terms, parts)) == list(map(terms, by_rules.parts))
+    if needs_translation(run) or not (agrees if "parts" in draft else fields.get("queries")):
+        return {}
+    return {"question": [asked.question], "queries": by_rules.queries, "parts": by_rules.parts}
 
 
 def _is_on_topic(phrases: list[str], said: str) -> bool:

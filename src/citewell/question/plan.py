@@ -1,24 +1,21 @@
 """Search Planner: turn a question into the searches that will answer it."""
 
-import asyncio
-from contextlib import suppress
-from itertools import pairwise
 from typing import Literal
 
 from pydantic import Field
 
-from citewell.errors import CitewellError
 from citewell.events import Progress
-from citewell.languages import detect_language
+from citewell.models.chat import ChatModel
+from citewell.question.early import EarlySearches
 from citewell.question.fields import MAX_QUERIES
 from citewell.question.follow_up import may_follow_up
 from citewell.question.intent import distinct, plan_by_rules, understand
-from citewell.question.model_planner import MODEL_SECONDS, ModelPlanner
+from citewell.question.model_planner import MODEL_SECONDS, ModelPlanner, needs_translation
 from citewell.question.rules import other_reading
 from citewell.question.wording import as_query
 from citewell.records import Plan, Run
-from citewell.runtime import Resource, Runtime
 from citewell.stage import Context, Options, stage
+from citewell.text import terms
 
 
 class PlanOptions(Options):
@@ -42,51 +39,39 @@ async def plan_searches(run: Run, options: PlanOptions, context: Context) -> Run
     if run.intent.needs != "search":
         return run.replace(plan=Plan(queries=[]))
     plan = plan_by_rules(run, options.max_queries)
-    pays = options.planner == "auto" and (plan.parts or may_follow_up(run) or _needs_translation(run))
+    pays = options.planner == "auto" and (plan.parts or may_follow_up(run) or needs_translation(run))
     if may_follow_up(run) and not run.request.more_queries:
         in_folder = bool(context.settings.folder) and run.request.search_scope != "web"
         queries = distinct([*plan.queries, as_query(other_reading(run, in_folder=in_folder))])
         plan = plan.replace(queries=queries[: options.max_queries])
     run = run.replace(plan=plan)
     if context.chat_model and not run.request.more_queries and (options.planner == "model" or pays):
-        context.runtime.get(EarlySearches).start(run, context)
-        planner = context.runtime.get(ModelPlanner)
-        run = await planner.improve(run, context.chat_model, options.model_seconds, options.max_queries)
+        run = await _by_model(run, "".join(plan.queries[:1]), context.chat_model, options, context)
     if run.plan and len(run.plan.queries) > 1:
         context.emit(Progress("Planned", run.plan.queries))
     return understand(run)
 
 
-def _needs_translation(run: Run) -> bool:
-    """Whether the best sources may be in another language than the question: most are in English."""
-    asked_in = detect_language(run.intent.text)
-    return any(language != asked_in for language in run.request.search_language_filter or ["en"])
+async def _by_model(run: Run, own: str, model: ChatModel, options: PlanOptions, context: Context) -> Run:
+    early = context.runtime.get(EarlySearches)
+    early.search(run, own, context)
+
+    def go_on(drafted: Run) -> Run:
+        plan = drafted.plan or Plan(queries=[])
+        queries = _with_early_query(plan.queries, own)[: options.max_queries]
+        if own in queries and len(queries) > 1:
+            early.read(drafted, own, context)
+        return drafted.replace(plan=plan.replace(queries=queries))
+
+    on_draft = go_on if options.planner == "auto" else None
+    planner = context.runtime.get(ModelPlanner)
+    return await planner.improve(run, model, options.model_seconds, options.max_queries, on_draft)
 
 
-class EarlySearches(Resource):
-    """Searches for the user's own words while the model plans. Search Provider finds them in its cache."""
-
-    def __init__(self, runtime: Runtime) -> None:
-        super().__init__(runtime)
-        self._tasks: set[asyncio.Task[None]] = set()
-
-    def start(self, run: Run, context: Context) -> None:
-        # Any node in between may be there to change or to stop what is searched for.
-        comes_next = ("Search Planner", "Search Provider") in pairwise(context.flow)
-        # The model may yet find that the turn is about a file, or that a follow-up needs other words.
-        if comes_next and run.plan and not run.uploads and run.question == run.request.query:
-            task = asyncio.create_task(
-                self._search(run.replace(plan=Plan(queries=run.plan.queries[:1])), context)
-            )
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
-
-    async def _search(self, run: Run, context: Context) -> None:
-        # Search Provider meets the same failure, and reports it.
-        with suppress(CitewellError):
-            await context.flow["Search Provider"](run, Context(context.runtime))
-
-    async def aclose(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+def _with_early_query(queries: list[str], early: str) -> list[str]:
+    """A search that is already made replaces a first query that it holds, and joins one that it resembles."""
+    asked, searched = set(terms(" ".join(queries[:1]))), set(terms(early))
+    likeness = len(asked & searched) / max(len(asked | searched), 1)
+    if asked <= searched and likeness >= 2 / 3:
+        return distinct([early, *queries[1:]])
+    return distinct([early, *queries]) if likeness >= 1 / 2 else queries

@@ -1,0 +1,47 @@
+"""A plan that the model is still writing. Its first fields often settle the searches."""
+
+import asyncio
+import re
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from pydantic_core import from_json
+
+from citewell.models.reply_text import ReplyText
+
+Fields = dict[str, Any]
+
+# A model that ends its reply within this time of starting it is heard out.
+_HEARING_SECONDS = 0.2
+_JSON_START = re.compile(r"[{\[]")
+
+
+class Draft:
+    """Give `write` the pieces of a reply. `settled` gets the first fields that `settle` accepts."""
+
+    def __init__(self, settle: Callable[[Fields], Fields]) -> None:
+        self.text = ""
+        self.settled: asyncio.Future[Fields] = asyncio.get_running_loop().create_future()
+        self._settle = settle
+        self._visible = ReplyText()
+        self._started = 0.0
+
+    def write(self, piece: str) -> None:
+        if not self.text:
+            self._started = time.monotonic()
+        self.text += self._visible.feed(piece)
+        is_heard = time.monotonic() - self._started >= _HEARING_SECONDS
+        if is_heard and not self.settled.done() and (fields := self._settle(self._complete_fields())):
+            self.settled.set_result(fields)
+
+    def _complete_fields(self) -> Fields:
+        """The fields so far. A string that is not closed is left out, and so is an open list of parts."""
+        value = None
+        if start := _JSON_START.search(self.text):
+            with suppress(ValueError):
+                value = from_json(self.text[start.start() :], allow_partial=True)
+        if not isinstance(value, dict):
+            return {"queries": value or []}
+        return {} if list(value)[-1:] == ["parts"] else value
