@@ -54,7 +54,7 @@ class ReportWeb(SimulatedWeb):
             # Two of the five sections have a gap, and search again.
             gap = re.search(r'section "(history|latest)"', prompt) and "Already noted" not in prompt
             return "notes", "\n".join(
-                [*_claims(prompt, 100), *[f"MISSING: What else of {self.asked}?"] * bool(gap)]
+                [*[f"MISSING: What else of {self.asked}?"] * bool(gap), *_claims(prompt, 100)]
             )
         if prompt.startswith("Some sentences of an answer"):
             faults = json.loads(prompt[prompt.index('{"question"') :])["sentences"]

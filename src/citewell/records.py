@@ -44,6 +44,7 @@ FailureReason = Literal[
 ]
 # The outputs for which "empty" and "its stage has not run" differ.
 Product = Literal[
+    "outline",
     "results",
     "urls",
     "downloads",
@@ -341,6 +342,8 @@ class Section(Record):
     chunk_ids: list[str] = []
     # The findings, by the id of the chunk that says each.
     notes: dict[str, str] = {}
+    # The chunks of its last search, on which notes are taken while the report is written.
+    unnoted: list[str] = []
     # The questions that no source answered, and cited sentences on where sources disagree.
     missing: list[str] = []
     disagreements: list[str] = []

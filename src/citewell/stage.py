@@ -17,6 +17,7 @@ from citewell.settings import Settings
 
 # The node that fills each part of a Run, for the error of a node that finds it empty.
 PRODUCERS: dict[Product, str] = {
+    "outline": "Report Outliner",
     "results": "Search Provider",
     "urls": "URL Guard",
     "downloads": "HTTP Fetcher",

@@ -93,7 +93,7 @@ async def test_a_local_server_tells_its_window_and_gets_longer_deadlines(serve, 
     server = serve(routes(lambda request: ANSWER))
     model = chat(server)
     await model.prepare()
-    assert (model.window, model.stretched(60, 60), model.stretched(5, 60)) == (4096, 450, 5)
+    assert (model.window, await model.time_limit(60, 60), await model.time_limit(5, 60)) == (4096, 450, 5)
     server.routes |= model_routes(
         lambda request: Reply(stream(ANSWER).body, 200, "text/event-stream", delay=1)
     )

@@ -203,3 +203,23 @@ async def test_a_section_whose_chunks_are_about_something_else_is_a_gap_and_is_n
     run = await research(Model(script))
 
     assert ("## Oyen" in headings(run), "- Who is this person?" in run.answer) == (False, True)
+
+
+async def test_a_gap_is_searched_for_while_the_notes_are_written_and_noted_while_the_report_is(research, web):
+    gap, order = "How many patents does the annex list?", []
+
+    class Patient(Model):
+        async def reply(self, messages, generation, *, on_text=None, **more):
+            system, evidence = (message["content"] for message in messages)
+            if system.startswith('You take notes for the section "Tidewell"') and "Already" not in evidence:
+                on_text(f"MISSING: {gap}\n[1.1]")
+                async with asyncio.timeout(10):
+                    while gap not in web.queries:  # noqa: ASYNC110
+                        await asyncio.sleep(0.01)
+            order.append("last notes" if "Already noted" in evidence else system[:9])
+            return await super().reply(messages, generation, on_text=on_text, **more)
+
+    run = await research(Patient(capable))
+
+    assert order.index("You write") < order.index("last notes")
+    assert run.answer.endswith("answers these:\n\n- Who insures it?")

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Hashable, Sequence
-from itertools import zip_longest
 from urllib.parse import unquote
 
 from pydantic import Field
@@ -16,6 +15,7 @@ from citewell.claims.early import checked_early
 from citewell.errors import ModelFailed
 from citewell.events import ToolCalled
 from citewell.evidence.source_map import map_sources
+from citewell.lists import in_turn
 from citewell.models.chat import ChatModel, Reply
 from citewell.models.deltas import estimated_usage, prompt_tokens
 from citewell.models.failures import ToolsRefused
@@ -65,10 +65,8 @@ async def run_agent(run: Run, options: AgentOptions, context: Context) -> Run:
         run = await plan_searches(run, Context(context.runtime), planner="rules")
     if run.intent.needs in ("last_answer", "nothing"):
         return await map_sources(run.replace(passages=run.earlier_evidence, steps=[]), context)
-    seconds = options.max_seconds
-    if model := context.chat_model:
-        await model.prepare()
-        seconds = model.stretched(seconds, _SECONDS)
+    model = context.chat_model
+    seconds = await model.time_limit(options.max_seconds, _SECONDS) if model else options.max_seconds
     research = Research(run, options, context)
     try:
         async with asyncio.timeout(seconds) as research.deadline:
@@ -236,11 +234,7 @@ class Research:
         return run.replace(plan=(run.plan or Plan(queries=[])).replace(queries=searched))
 
     def result(self, stopped_by: str | None) -> Run:
-        run = self._gathered()
-        failures = self.toolbox.search_failures
-        if failures and not run.chunks and not run.results:
-            raise failures[-1]
-        run = run.warn(*map(str, failures))
+        run = self._gathered().warn(*self.toolbox.search_warnings())
         if stopped_by:
             run = run.warn(f"The agent stopped after {stopped_by}. The answer rests on what it had found.")
         # An answer without evidence is dropped.
@@ -274,9 +268,8 @@ def _best_sentence(chunk: Chunk, query: str) -> Chunk:
 def _within(found: Sequence[Sequence[Chunk]], budget: int) -> set[str]:
     """The ids of each call's best chunks, taken in turn, so that every hop keeps its evidence."""
     kept: set[str] = set()
-    for rank in zip_longest(*found):
-        for chunk in rank:
-            if chunk and chunk.chunk_id not in kept and chunk.token_estimate <= budget:
-                kept.add(chunk.chunk_id)
-                budget -= chunk.token_estimate
+    for chunk in in_turn(found):
+        if chunk.chunk_id not in kept and chunk.token_estimate <= budget:
+            kept.add(chunk.chunk_id)
+            budget -= chunk.token_estimate
     return kept

@@ -64,16 +64,21 @@ class Toolbox:
     """
 
     def __init__(self, run: Run, context: Context, options: ToolOptions | None = None) -> None:
-        self.run = run.replace(
-            **{part: getattr(run, part) for part in ("results", "pages", "sources", "chunks")}
-        )
+        # Later stages then find these made, even if no call adds to them.
+        self.run = run.replace(results=run.results, pages=run.pages, sources=run.sources, chunks=run.chunks)
         self._options = options or ToolOptions()
         # A call is reported as one step, so the progress of the stages within it is not.
         self._context = Context(context.runtime, embeddings=context.embeddings)
         self._known = KnownUrls(run)
         self._private = PrivateWords(run)
-        self.search_failures: list[SearchFailed] = []
+        self._search_failures: list[SearchFailed] = []
         self._recording = asyncio.Lock()
+
+    def search_warnings(self) -> list[str]:
+        """What went wrong with the searches. Raises SearchFailed if that left nothing to answer from."""
+        if self._search_failures and not self.run.chunks and not self.run.results:
+            raise self._search_failures[-1]
+        return list(map(str, self._search_failures))
 
     def admit(self, url: str) -> None:
         """Take this URL as one that the user gave."""
@@ -93,7 +98,7 @@ class Toolbox:
         try:
             return await self.make(call.checked())
         except SearchFailed as error:
-            self.search_failures.append(error)
+            self._search_failures.append(error)
             return Outcome.failed(str(error))
         except BadRequest as error:
             return Outcome.failed(str(error))

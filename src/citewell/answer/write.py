@@ -114,8 +114,7 @@ async def ask_model(model: ChatModel, run: Run, options: AnswerOptions, on_text:
         "temperature": options.temperature if asked.top_p is None else None,
     }
     generation = asked.replace(**own | asked.model_dump(exclude_none=True))
-    await model.prepare()
-    seconds = model.stretched(options.stall_seconds, _STALL_SECONDS)
+    seconds = await model.time_limit(options.stall_seconds, _STALL_SECONDS)
     try:
         async with asyncio.timeout(seconds) as deadline:
 

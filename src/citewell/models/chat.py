@@ -118,8 +118,9 @@ class ChatModel(ABC):
             raise ModelFailed(f"The model {self.name} took over {round(seconds, 1):g} s.") from None
         return replace(reply, text=without_reasoning(reply.text))
 
-    def stretched(self, seconds: float, default: float) -> float:
-        """A node's time limit for this model. One that was set below its default stays as it is."""
+    async def time_limit(self, seconds: float, default: float) -> float:
+        """A node's time limit for this model, once it is loaded. One set below its default stays as it is."""
+        await self.prepare()
         return max(seconds, default * self.slowness) if seconds >= default else seconds
 
 

@@ -1,31 +1,28 @@
 """Section Researcher: all sections are searched and read at once, and again where their notes show a gap."""
 
 import asyncio
-from collections.abc import Awaitable, Sequence
-from itertools import chain, zip_longest
+from collections.abc import Awaitable
 
 from pydantic import Field
 
 from citewell.agent.calls import Call
 from citewell.agent.toolbox import Outcome, Toolbox, ToolOptions
-from citewell.errors import BadSetup, ModelFailed
+from citewell.errors import ModelFailed
 from citewell.events import Progress
-from citewell.evidence.documents.summary import cost
 from citewell.evidence.source_map import map_sources
-from citewell.models.deltas import prompt_tokens
+from citewell.models.chat import ChatMessage, ChatModel
 from citewell.models.relevance import Ranking
-from citewell.records import Chunk, Outline, Plan, Run
-from citewell.research.notes import NOTES_TOKENS, notes_prompt, with_notes
+from citewell.records import Outline, Plan, Run
+from citewell.research.evidence import merged
+from citewell.research.notes import gaps_in, notes_cost, notes_prompt, take_notes, with_notes
 from citewell.retrieval import CHOOSE, FIND, OPEN
 from citewell.stage import Context, Options, stage
-from citewell.text import estimate_tokens
 from citewell.urls import UPLOAD_PREFIX
 
 _SECONDS = 120
 # What a section's searches may bring together. A report of one or two sections gets more for each.
 _SECTION_TOKENS = 3000
 _REPORT_TOKENS = 8000
-_RULES_TOKENS = 400
 
 
 class ResearchOptions(Options):
@@ -48,19 +45,15 @@ class ResearchOptions(Options):
     ranking: Ranking = Field("local", description="What judges results and passages.")
 
 
-@stage("Section Researcher", ResearchOptions, wires=("chat_model", "embeddings"))
+@stage("Section Researcher", ResearchOptions, needs="outline", wires=("chat_model", "embeddings"))
 async def research_sections(run: Run, options: ResearchOptions, context: Context) -> Run:
     """Searches and reads for all of the outline's sections at once, and takes notes that point to chunks."""
-    if (outline := run.outline) is None:
-        raise BadSetup("Section Researcher got no outline. Connect Report Outliner before it.")
-    if not outline.sections:
+    if not ((outline := run.outline) and outline.sections):
         for step in (*FIND, *OPEN, *CHOOSE, map_sources):
             run = await step(run, context)
         return run
-    seconds = options.max_seconds
-    if model := context.chat_model:
-        await model.prepare()
-        seconds = model.stretched(seconds, _SECONDS)
+    model = context.chat_model
+    seconds = await model.time_limit(options.max_seconds, _SECONDS) if model else options.max_seconds
     research = _Research(run, outline, options, context)
     try:
         async with asyncio.timeout(seconds):
@@ -68,11 +61,6 @@ async def research_sections(run: Run, options: ResearchOptions, context: Context
     except TimeoutError:
         research.limits.append(f"{round(seconds, 1):g} seconds")
     return research.result()
-
-
-def in_turn(lists: Sequence[Sequence[str]]) -> list[str]:
-    """The first of each list, then the second of each, and so on, without repeats."""
-    return list(dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*lists)))))
 
 
 class _Research:
@@ -87,36 +75,37 @@ class _Research:
         self.toolbox = Toolbox(run, context, ToolOptions(tokens_per_call=min(tokens, _REPORT_TOKENS), **own))
         self.searched: list[str] = []
         self.usage = run.usage
+        self.reserved = 0
         self.limits: list[str] = []
         self.failures: list[str] = []
         self.done: set[int] = set()
+        self.tasks = asyncio.TaskGroup()
         # Half of the tokens are kept for the writing.
         self.tokens_left = options.max_total_tokens // 2 - run.usage.total_tokens
 
     async def conduct(self) -> None:
         # Where searches are few, each section gets its first before any gets its second.
-        allowed = self._within_limit(in_turn([section.queries for section in self.sections]))
-        tasks = [
-            asyncio.create_task(
-                self._research(place, [query for query in section.queries if query in allowed])
-            )
-            for place, section in enumerate(self.sections)
-        ]
+        allowed = self._within_limit(merged([section.queries for section in self.sections]))
         try:
-            await asyncio.gather(*tasks)
-        finally:
-            for task in tasks:
-                task.cancel()
+            async with self.tasks:
+                for place, section in enumerate(self.sections):
+                    queries = [query for query in section.queries if query in allowed]
+                    self.tasks.create_task(self._research(place, queries))
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
 
     async def _research(self, place: int, queries: list[str]) -> None:
-        section = self.sections[place]
-        asked = section.queries[:1]
-        for left in reversed(range(self.options.rounds)):
-            found = await self._find(place, queries, asked)
-            if not (found and await self._take_notes(place, found) and left):
+        model = self.context.chat_model
+        found = await self._find(place, queries, self.sections[place].queries[:1])
+        for rounds_left in reversed(range(self.options.rounds)):
+            if not (found and model and (prompt := self._prompt(place, found, model.window))):
                 break
-            asked = [query for query in self.sections[place].missing if query not in self.searched]
-            queries = self._within_limit(asked)
+            if self.sections[place].notes and not rounds_left:
+                # Only the report's closing part needs these notes.
+                self.sections[place] = self.sections[place].replace(unnoted=found)
+                self.reserved += notes_cost(prompt)
+                break
+            found = await self._take_notes(place, model, prompt, may_search=bool(rounds_left))
         self.done.add(place)
         ticked = [f"{'✓' if at in self.done else '…'} {each.title}" for at, each in enumerate(self.sections)]
         self.context.emit(Progress(f"Researched {len(self.done)} of {len(ticked)} sections", ticked))
@@ -136,7 +125,7 @@ class _Research:
 
         async def keep(outcome: Awaitable[Outcome]) -> None:
             found.append([chunk.chunk_id for chunk in (await outcome).chunks if chunk.chunk_id not in known])
-            self.sections[place] = self.sections[place].replace(chunk_ids=known + in_turn(found))
+            self.sections[place] = self.sections[place].replace(chunk_ids=known + merged(found))
 
         documents = self.run.intent.documents
         links = [url for url in documents if not url.startswith(UPLOAD_PREFIX)]
@@ -146,32 +135,46 @@ class _Research:
         ]
         files = map(self.toolbox.read_uploads, asked_of_documents if len(links) < len(documents) else [])
         await asyncio.gather(*map(keep, [*map(self.toolbox.attempt, calls), *files]))
-        return in_turn(found)
+        return merged(found)
 
-    async def _take_notes(self, place: int, chunk_ids: list[str]) -> bool:
-        if not (model := self.context.chat_model):
-            return False
-        run = self.toolbox.run
-        chunks = within(chunks_by_id(run, chunk_ids), int(model.window * 0.7) - NOTES_TOKENS - _RULES_TOKENS)
-        prompt = notes_prompt(run, self.sections[place], chunks)
-        if (needed := prompt_tokens(prompt) + NOTES_TOKENS) > self.tokens_left:
+    def _prompt(self, place: int, chunk_ids: list[str], window: int) -> list[ChatMessage]:
+        """The prompt for notes on these chunks, which is paid for here. Empty if the tokens are spent."""
+        prompt = notes_prompt(self.toolbox.run, self.sections[place], chunk_ids, window)
+        if notes_cost(prompt) > self.tokens_left:
             self.limits.append(f"{self.options.max_total_tokens:,} tokens")
-            return False
-        self.tokens_left -= needed
+            return []
+        self.tokens_left -= notes_cost(prompt)
+        return prompt
+
+    async def _take_notes(
+        self, place: int, model: ChatModel, prompt: list[ChatMessage], *, may_search: bool
+    ) -> list[str]:
+        """The ids of the chunks found for the gaps, which are searched for while the model still writes."""
+        written, searches = "", list[asyncio.Task[list[str]]]()
+
+        def search_for(gaps: list[str]) -> None:
+            asked = [gap for gap in gaps if gap not in self.searched]
+            if may_search and asked and not searches:
+                searches.append(self.tasks.create_task(self._find(place, self._within_limit(asked), asked)))
+
+        def on_text(text: str) -> None:
+            nonlocal written
+            written += text
+            search_for(gaps_in(written))
+
         try:
-            reply = await model.side_call(prompt, max_tokens=NOTES_TOKENS, seconds=40)
+            reply = await take_notes(model, prompt, on_text)
         except ModelFailed as failure:
             self.failures.append(f"Some sections have no notes, and were not searched again. {failure}")
-            return False
-        self.usage += reply.usage
-        self.sections[place] = with_notes(self.sections[place], reply.text)
-        return True
+        else:
+            self.usage += reply.usage
+            self.sections[place] = with_notes(self.sections[place], reply.text)
+            search_for(self.sections[place].missing)
+        return await searches[0] if searches else []
 
     def result(self) -> Run:
-        run, failures = self.toolbox.run, self.toolbox.search_failures
-        if failures and not run.chunks and not run.results:
-            raise failures[-1]
-        left = self.options.max_total_tokens - self.usage.total_tokens
+        run = self.toolbox.run.warn(*self.toolbox.search_warnings())
+        left = self.options.max_total_tokens - self.usage.total_tokens - self.reserved
         # Where the model found nothing and named a gap, the chunks are about something else.
         sections = [
             each.replace(chunk_ids=[]) if each.missing and not each.notes else each for each in self.sections
@@ -183,22 +186,5 @@ class _Research:
             for limit in self.limits
         ]
         return run.replace(outline=outline, plan=plan, usage=self.usage, passages=[*run.chunks]).warn(
-            *map(str, failures), *self.failures[:1], *limits
+            *self.failures[:1], *limits
         )
-
-
-def chunks_by_id(run: Run, chunk_ids: Sequence[str]) -> list[Chunk]:
-    by_id = {chunk.chunk_id: chunk for chunk in run.chunks}
-    return [by_id[chunk_id] for chunk_id in chunk_ids]
-
-
-def within(chunks: Sequence[Chunk], tokens: int) -> list[Chunk]:
-    """The first chunks that fit a prompt, with the lines that name their sources."""
-    kept: list[Chunk] = []
-    for chunk in chunks:
-        is_new = all(chunk.url != other.url for other in kept)
-        needed = cost([chunk]) + is_new * estimate_tokens(f"Source Title URL Date {chunk.title} {chunk.url}")
-        if needed <= tokens or not kept:
-            kept.append(chunk)
-            tokens -= needed
-    return kept

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from citewell.answer.phrases import language_name, phrases_for
@@ -18,8 +19,9 @@ from citewell.markdown import escape
 from citewell.markers import MARKER
 from citewell.models.chat import ChatModel, Reply
 from citewell.models.reply_text import ReplyText
-from citewell.records import Chunk, Intent, Outline, Run
-from citewell.research.gather import chunks_by_id, in_turn, within
+from citewell.records import Chunk, Intent, Outline, Run, Section, Usage
+from citewell.research.evidence import RULES_TOKENS, chunks_by_id, merged, within
+from citewell.research.notes import notes_prompt, take_notes, with_notes
 from citewell.stage import Context, Options, stage
 
 RULES = """\
@@ -37,9 +39,8 @@ _TASKS = {
 _CITE = "End every sentence, item and row with the id of the chunk that says it, like [1.1]."
 _SUMMARY_SHARE = 0.15
 _TOKENS_A_WORD = 3
-_RULES_TOKENS = 400
 _MOST_EVIDENCE_TOKENS = 8000
-_AT_ONCE = 8
+_AT_ONCE = 12
 
 
 @dataclass
@@ -67,8 +68,10 @@ async def write_report(run: Run, options: Options, context: Context) -> Run:
     context.emit(SourcesFixed(run))
     stream = AnswerStream(run, context.emit)
     stream.write(f"# {escape(outline.title)}")
-    run = await (_written(run, parts, model, stream) if model else _quoted(run, outline, context, stream))
-    stream.write("".join(f"\n\n{block}" for block in _closing(run, outline)))
+    run = await (
+        _written(run, outline, parts, model, stream) if model else _quoted(run, outline, context, stream)
+    )
+    stream.write("".join(f"\n\n{block}" for block in _closing(run, run.outline or outline)))
     return stream.finish(run)
 
 
@@ -85,14 +88,14 @@ def _parts(run: Run, outline: Outline, model: ChatModel) -> Iterator[_Part]:
         # A table's bars and markers take many tokens.
         most = min((words + 200 * (kind == "table") + 50) * _TOKENS_A_WORD, model.window // 3)
         allowed = min(int(model.window * 0.8), outline.tokens_left // (len(sections) + 1))
-        room = min(allowed - most - _RULES_TOKENS, _MOST_EVIDENCE_TOKENS)
+        room = min(allowed - most - RULES_TOKENS, _MOST_EVIDENCE_TOKENS)
         chunks = chunks_by_id(run, chunk_ids)
         if kind == "summary" or cost([*chunks[: len(notes.keys() & set(chunk_ids))]]) > room:
             chunks = [chunk.replace(note=notes.get(chunk.chunk_id, "")) for chunk in chunks]
         room = min(room, _MOST_EVIDENCE_TOKENS // 3) if kind == "summary" else room
         return _Part(heading, _TASKS[kind].format(title=heading, words=words), within(chunks, room), most)
 
-    everything = sorted(in_turn(by_section), key=lambda chunk_id: chunk_id not in notes)
+    everything = sorted(merged(by_section), key=lambda chunk_id: chunk_id not in notes)
     yield part(phrases_for(run).summary, "summary", summary_words, everything)
     for section, own in sections:
         yield part(
@@ -103,9 +106,12 @@ def _parts(run: Run, outline: Outline, model: ChatModel) -> Iterator[_Part]:
         )
 
 
-async def _written(run: Run, parts: list[_Part], model: ChatModel, stream: AnswerStream) -> Run:
+async def _written(
+    run: Run, outline: Outline, parts: list[_Part], model: ChatModel, stream: AnswerStream
+) -> Run:
     slots = asyncio.Semaphore(1 if model.has_one_slot else _AT_ONCE)
     tasks = [asyncio.create_task(_write_part(run, part, parts, model, slots)) for part in parts]
+    noting = asyncio.gather(*(_last_notes(run, section, model, slots) for section in outline.sections))
     failures = []
     try:
         for part, task in zip(parts, tasks, strict=True):
@@ -117,12 +123,28 @@ async def _written(run: Run, parts: list[_Part], model: ChatModel, stream: Answe
                 run = run.warn(f'The section "{part.heading}" is missing or cut off. {failure}')
             else:
                 run = reply.noted_in(run).replace(usage=run.usage + reply.usage)
+        if len(failures) == len(parts):
+            raise failures[0]
+        sections, usages = zip(*await noting, strict=True)
     finally:
+        noting.cancel()
         for task in tasks:
             task.cancel()
-    if len(failures) == len(parts):
-        raise failures[0]
-    return run
+    if any(section.unnoted for section in sections):
+        run = run.warn("The model took no notes on the last searches, so a gap that is listed may be filled.")
+    return run.replace(outline=outline.replace(sections=list(sections)), usage=sum(usages, run.usage))
+
+
+async def _last_notes(
+    run: Run, section: Section, model: ChatModel, slots: asyncio.Semaphore
+) -> tuple[Section, Usage]:
+    """The section with what its last search still left open."""
+    if section.unnoted:
+        with suppress(ModelFailed):
+            async with slots:
+                reply = await take_notes(model, notes_prompt(run, section, section.unnoted, model.window))
+            return with_notes(section, reply.text), reply.usage
+    return section, Usage()
 
 
 async def _write_part(
@@ -202,8 +224,12 @@ def _closing(run: Run, outline: Outline) -> Iterator[str]:
 
 
 def _noted(outline: Outline) -> set[str]:
-    lines = (line for section in outline.sections for line in section.disagreements)
-    return {chunk_id for line in lines for chunk_id in MARKER.findall(line)}
+    """The chunks that the closing part may cite."""
+    return {
+        chunk_id
+        for section in outline.sections
+        for chunk_id in [*section.unnoted, *MARKER.findall(" ".join(section.disagreements))]
+    }
 
 
 def _with_only(run: Run, chunk_ids: set[str]) -> Run:

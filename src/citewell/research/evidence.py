@@ -1,0 +1,32 @@
+"""Choosing a report's chunks for one prompt."""
+
+from collections.abc import Iterable, Sequence
+
+from citewell.evidence.documents.summary import cost
+from citewell.lists import in_turn
+from citewell.records import Chunk, Run
+from citewell.text import estimate_tokens
+
+# A prompt's instructions and question.
+RULES_TOKENS = 400
+
+
+def merged(rankings: Iterable[Sequence[str]]) -> list[str]:
+    return list(dict.fromkeys(in_turn(rankings)))
+
+
+def chunks_by_id(run: Run, chunk_ids: Sequence[str]) -> list[Chunk]:
+    by_id = {chunk.chunk_id: chunk for chunk in run.chunks}
+    return [by_id[chunk_id] for chunk_id in chunk_ids]
+
+
+def within(chunks: Sequence[Chunk], tokens: int) -> list[Chunk]:
+    """The first chunks that fit a prompt, with the lines that name their sources."""
+    kept: list[Chunk] = []
+    for chunk in chunks:
+        is_new = all(chunk.url != other.url for other in kept)
+        needed = cost([chunk]) + is_new * estimate_tokens(f"Source Title URL Date {chunk.title} {chunk.url}")
+        if needed <= tokens or not kept:
+            kept.append(chunk)
+            tokens -= needed
+    return kept
