@@ -10,7 +10,11 @@ PDF and DOCX files to phrases that each must yield.
 import argparse
 import gzip
 import json
+import os
 import re
+import subprocess
+import sys
+import tempfile
 import time
 import unicodedata
 from collections import Counter, defaultdict
@@ -95,8 +99,23 @@ def compare_on_pages(folder):
     for measure, by_reader in sorted(figures.items()):
         means = "".join(f"{fmean(by_reader[name]):13.3f}" for name in readers)
         print(f"{measure:20}{len(by_reader['citewell']):6}{means}")
-    ours, theirs = (sum(figures["CPU ms"][name]) for name in readers)
-    print(f"CPU time, as a share of trafilatura's: {ours / theirs:.2f}")
+    ours, theirs = (sum(figures["CPU ms"][name]) / 1000 for name in readers)
+    print(f"read_document: {ours:.2f} CPU s, {ours / theirs:.2f} of trafilatura's {theirs:.2f}")
+    spent, score = through_the_command(folder, labels)
+    print(f"citewell read: {spent:.2f} CPU s, {spent / theirs:.2f} of trafilatura's, word F1 {score:.3f}")
+
+
+def through_the_command(folder, labels):
+    """The CPU time and word F1 of one `citewell read` of all pages as files, with its start."""
+    with tempfile.TemporaryDirectory() as scratch:
+        files = [Path(scratch, f"{number}.html") for number in range(len(labels))]
+        for file, label in zip(files, labels, strict=True):
+            file.write_bytes(gzip.decompress((folder / label["file"]).read_bytes()))
+        start = sum(os.times()[2:4])
+        lines = subprocess.check_output([sys.executable, "-m", "citewell", "read", "--json", *files])
+        spent = sum(os.times()[2:4]) - start
+    pairs = zip(map(json.loads, lines.splitlines()), (label["main_text"] for label in labels), strict=True)
+    return spent, fmean(word_scores(page["text"], truth)["F1"] for page, truth in pairs if truth)
 
 
 def check_documents(folder):

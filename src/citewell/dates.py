@@ -1,12 +1,49 @@
-"""The span of dates that a request asks for."""
+"""Dates as pages and search engines write them, and the span of dates that a request asks for."""
 
+import re
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from typing import Self
 
 DATE_FIELDS = ("search_recency_filter", "search_after_date_filter", "search_before_date_filter")
 # Pages declare days, not hours, and in their own time zones, so "hour" reaches back a day.
 RECENCY_DAYS = {"hour": 1, "day": 1, "week": 7, "month": 31, "year": 366}
+
+_AGO = re.compile(r"(\d{1,3}) (second|min|minute|hour|day|week|month|year)s? ago", re.IGNORECASE)
+_DAYS_AGO = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30, "year": 365}
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.年]?(\d\d?)[-/.月]?(\d\d?)(?:\D|\d{6}|$)")
+_DAY_FIRST = re.compile(r"\d\d?\.\d\d?\.")
+
+
+def parse_date(text: str) -> date | None:
+    """The day that a text names, unless it is incomplete or ambiguous, as `May 2024` and `01/02/2024` are.
+
+    >>> parse_date("Fri, 12 Jun 2026 09:00:00 GMT")
+    datetime.date(2026, 6, 12)
+    """
+    from dateutil.parser import parse
+
+    text = text.strip()[:80]
+    try:
+        if numbers := _YEAR_FIRST.match(text):
+            days = {date(*map(int, numbers.groups()))}
+        else:
+            # Parts that are missing or ambiguous come out differently under these two settings.
+            settings = (datetime(2000, 1, 1), bool(_DAY_FIRST.match(text))), (datetime(2004, 3, 3), True)
+            days = {parse(text, default=day, dayfirst=first, ignoretz=True).date() for day, first in settings}
+    except (ValueError, ArithmeticError):
+        return None
+    day = days.pop()
+    # Publishing systems write an unset date as the year 1, or as the start of Unix time.
+    return None if days or day.year < 1000 or abs((day - date(1970, 1, 1)).days) <= 1 else day
+
+
+def parse_past_date(text: str, today: date) -> date | None:
+    """As `parse_date`, for a search result's date, which may be `3 days ago` and is never in the future."""
+    if ago := _AGO.fullmatch(text.strip()):
+        return today - timedelta(int(int(ago[1]) * _DAYS_AGO.get(ago[2].lower(), 0)))
+    day = parse_date(text)
+    return day if day and day <= today + timedelta(1) else None
 
 
 @dataclass(frozen=True)

@@ -193,6 +193,22 @@ def test_a_page_that_our_rules_would_gut_gets_a_second_opinion():
     assert paragraphs(10, 3)[9] in read_html(f"<article><p>An opening line.</p>{parts}</article>").text
 
 
+def test_the_second_opinion_leaves_hidden_text_out():
+    parts = "".join(f"<div class=meta>{prose(10, number)}</div>" for number in range(4))
+    hidden = f"<div hidden>{prose(2, 'cats')}</div>"
+    text = read_html(f"<article><p>An opening line.</p>{hidden}{parts}</article>").text
+    assert (paragraphs(10, 3)[9] in text, "cats" in text) == (True, False)
+
+
+def test_a_saved_page_reads_as_it_does_at_its_own_address():
+    address = "https://example.com/forum/7"
+    markup = f"<link rel=canonical href={address}><article><h1>Tides</h1>{prose(9)}</article>"
+    markup += f"<div class=comments>{prose(9, 'cats')}</div>"
+    saved = read_document(markup.encode(), "upload:///a.html")
+    assert "cats" in saved.text
+    assert (saved.url, saved.text) == ("upload:///a.html", read_html(markup, url=address).text)
+
+
 def test_declared_metadata_is_read():
     page = read_html(
         prose(2),

@@ -7,7 +7,6 @@ import sys
 from typing import Any
 
 from rich.console import Console
-from rich.markdown import Markdown
 
 # A page could move the cursor or retitle the window with these.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -33,6 +32,8 @@ def print_json(value: Any, *, indent: int | None = None) -> None:
 def print_markdown(text: str) -> None:
     """Rendered for a person, and as it is for a pipe."""
     if out.is_terminal:
+        from rich.markdown import Markdown
+
         out.print(Markdown(plain(text)))
     else:
         print(plain(text))

@@ -7,14 +7,13 @@ https://exa.ai/docs/reference/get-contents
 import asyncio
 import logging
 import time
-from contextlib import suppress
-from datetime import date
 from html import escape
 from typing import Any
 
 import httpx
 from markdown_it import MarkdownIt
 
+from citewell.dates import parse_date
 from citewell.errors import BadSetup
 from citewell.http import Services
 from citewell.reading.failures import Limits, NotRead, bad_status, time_limit, too_large
@@ -79,8 +78,8 @@ class HostedReader:
             "description": _line(metadata.get("description")),
             "author": _line(metadata.get("author")),
             "site_name": _line(metadata.get("ogSiteName")),
-            "published_date": _day(metadata.get("publishedTime")),
-            "last_updated": _day(metadata.get("modifiedTime")),
+            "published_date": parse_date(_first(metadata.get("publishedTime"))),
+            "last_updated": parse_date(_first(metadata.get("modifiedTime"))),
         }
 
     async def _exa(self, url: str, key: str, fresh: bool) -> tuple[bytes, dict[str, Any]]:
@@ -93,7 +92,7 @@ class HostedReader:
             "final_url": _first(result.get("url")),
             "title": _line(result.get("title")),
             "author": _line(result.get("author")),
-            "published_date": _day(result.get("publishedDate")),
+            "published_date": parse_date(_first(result.get("publishedDate"))),
         }
 
     async def _post(self, path: str, headers: dict[str, str], body: dict[str, Any]) -> Any:
@@ -139,9 +138,3 @@ def _first(value: Any) -> str:
 
 def _line(value: Any) -> str:
     return shorten(_first(value), 300)
-
-
-def _day(value: Any) -> date | None:
-    with suppress(ValueError):
-        return date.fromisoformat(_first(value)[:10])
-    return None

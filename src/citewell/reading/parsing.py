@@ -1,27 +1,34 @@
-"""Reading a download from async code, on threads that no other stage shares."""
+"""Reading a file from async code, on threads that no other stage shares."""
 
 import asyncio
 import threading
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from collections.abc import Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
 
 from citewell.reading.formats import ISOLATED, format_of, read_document
 from citewell.records import Download, Page
 
-_PARSERS = ThreadPoolExecutor(4, "citewell-parse")
-# These only wait for a child process. Kept apart, a queue of long PDFs holds up no web page.
-_WAITERS = ThreadPoolExecutor(32, "citewell-document")
+_QUICK_BYTES = 2**21
+# Parsing holds the GIL, so more threads would only cost time in switching between them.
+_QUICK = ThreadPoolExecutor(1, "citewell-parse")
+# Kept apart, a queue of long PDFs or tables holds up no web page.
+_SLOW = ThreadPoolExecutor(32, "citewell-document")
 
 
 async def parse(download: Download, ocr_languages: str = "") -> Page:
-    """The download's page, or a failed one. Cancelling this ends the child process that reads a document."""
+    """The download's page, or a failed one."""
     file = download.body, download.final_url, download.content_type
+    page = await in_thread(
+        lambda cancelled: read_document(*file, ocr_languages=ocr_languages, cancelled=cancelled),
+        _SLOW if len(download.body) > _QUICK_BYTES or format_of(*file) in ISOLATED else _QUICK,
+    )
+    return page.replace(url=download.url, final_url=download.final_url)
+
+
+async def in_thread(read: Callable[[threading.Event], Page], threads: Executor = _SLOW) -> Page:
+    """Cancelling this sets the event that `read` is given, which ends its child process."""
     cancelled = threading.Event()
     try:
-        page = await asyncio.get_running_loop().run_in_executor(
-            _WAITERS if format_of(*file) in ISOLATED else _PARSERS,
-            partial(read_document, *file, ocr_languages=ocr_languages, cancelled=cancelled),
-        )
+        return await asyncio.get_running_loop().run_in_executor(threads, read, cancelled)
     finally:
         cancelled.set()
-    return page.replace(url=download.url, final_url=download.final_url)

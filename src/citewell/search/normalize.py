@@ -8,9 +8,10 @@ from urllib.parse import unquote
 from pydantic import Field
 from w3lib.html import remove_tags, remove_tags_with_content
 
+from citewell.dates import parse_past_date
+from citewell.markdown import visible
 from citewell.records import Result, Run
 from citewell.search.deduplicate import numbered
-from citewell.search.providers.written_dates import read_date
 from citewell.stage import Context, Options, stage
 from citewell.text import shorten
 from citewell.urls import host_of, is_local, parse_web_url
@@ -20,8 +21,6 @@ _EVIDENCE_CHARACTERS = 2000
 _CLOSING_TAG = re.compile(r"</([a-z][a-z0-9]*)>", re.IGNORECASE)
 _BREAK = re.compile(r"<br ?/?>|<img [^<>]*>|(?<=</p>)|(?<=</li>)|(?<=</div>)", re.IGNORECASE)
 _ENTITY = re.compile(r"&#?\w{1,32};")
-# Control characters, and marks that hide or reorder text.
-_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\ufeff]")
 _LEADING_DATE = re.compile(
     r"(\w{3,9}\.? \d\d?, \d{4}|\d\d? \w{3,9} \d{4}|\d{4}-\d\d-\d\d|\d+ \w+ ago) (?:[—·]|\.\.\.) "
 )
@@ -52,7 +51,7 @@ def _normalized(result: Result, characters: int, today: date) -> Result:
     url.username = url.password = ""
     snippet, published = _plain(result.snippet), result.published_date
     # Engines that have no field for the date put it before the snippet.
-    if (lead := _LEADING_DATE.match(snippet)) and (day := read_date(lead[1], today)):
+    if (lead := _LEADING_DATE.match(snippet)) and (day := parse_past_date(lead[1], today)):
         snippet, published = snippet[lead.end() :], published or day
     return result.replace(
         url=url.href,
@@ -68,4 +67,4 @@ def _plain(text: str) -> str:
     if closed := {name.lower() for name in _CLOSING_TAG.findall(text)}:
         text = remove_tags(remove_tags_with_content(text, ("script", "style")), which_ones=closed)
     text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
-    return " ".join(_INVISIBLE.sub("", text).split())
+    return " ".join(visible(text).split())

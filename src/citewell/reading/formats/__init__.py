@@ -5,8 +5,8 @@ import threading
 from functools import partial
 from importlib import import_module
 
+from citewell import markdown
 from citewell.reading.failures import NotRead
-from citewell.reading.formats import markdown
 from citewell.reading.formats.detect import Format, format_of, is_readable_name
 from citewell.reading.formats.raw_file import RawFile
 from citewell.records import Page
@@ -71,6 +71,7 @@ def read_in_process(file: RawFile, kind: Format | None) -> Page:
         detail = f"It is damaged, or is not what its name or type says ({type(error).__name__})."
         page = NotRead("unreadable", detail).page(file.url)
     return page.replace(
+        url=file.url,
         content_type=page.content_type or _USUAL_TYPES.get(kind or "", file.media_type),
         title=markdown.visible(page.title or file.name),
     )

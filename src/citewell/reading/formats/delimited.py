@@ -3,11 +3,10 @@
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, chain, groupby, islice
 
-from citewell.reading.formats import markdown
+from citewell import markdown
 
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\n')
 _MOST_TITLE_ROWS = 12
@@ -19,12 +18,19 @@ def read(text: str) -> str:
     if hint := _EXCEL_HINT.match(text):
         text, delimiter = text[hint.end() :], hint[1]
     else:
-        delimiter = max("\t;,|", key=lambda candidate: _regularity(text[:50_000], candidate))
+        delimiter = _delimiter_of(text)
     try:
         # Read leniently, a quotation mark left open would make one cell of all the rows after it.
         return tables_of(_rows(io.StringIO(text), delimiter, strict=True))
     except csv.Error:
         return tables_of(_row_alone(line, delimiter) for line in text.split("\n"))
+
+
+def _delimiter_of(text: str) -> str:
+    from clevercsv import Detector  # Slow to import. csv.Sniffer fails on titles and ragged rows.
+
+    dialect = Detector().detect("\n".join(text[:20_000].split("\n")[:50]), delimiters="\t;,|")
+    return (dialect and dialect.delimiter) or "\t"
 
 
 def tables_of(rows: Iterable[Row]) -> str:
@@ -34,7 +40,7 @@ def tables_of(rows: Iterable[Row]) -> str:
     for is_table, table in groupby(_with_breaks(rows), bool):
         if is_table:
             titles, opening = _titles_and_rows(list(filter(_width, islice(table, _MOST_TITLE_ROWS))))
-            parts += [markdown.plain(" ".join(" ".join(title).split())) for title in titles]
+            parts += [markdown.paragraph(" ".join(" ".join(title).split())) for title in titles]
             parts.append(markdown.table(chain(opening, table)))  # noqa: B031
     return "\n\n".join(filter(None, parts))
 
@@ -94,9 +100,3 @@ def _row_alone(line: str, delimiter: str) -> Row:
         return next(_rows([line.rstrip(" ")], delimiter, strict=True), [])
     except csv.Error:
         return line.split(delimiter)
-
-
-def _regularity(sample: str, delimiter: str) -> int:
-    """How many of the first rows a delimiter cuts into the same number of cells."""
-    widths = Counter(len(row) for row in islice(_rows(io.StringIO(sample), delimiter), 50) if len(row) > 1)
-    return max(widths.values(), default=0)

@@ -9,7 +9,8 @@ from email import message_from_bytes, policy
 from email.message import EmailMessage
 from urllib.parse import quote
 
-from citewell.reading.formats import format_of, markdown, read_in_process
+from citewell import markdown
+from citewell.reading.formats import format_of, read_in_process
 from citewell.reading.formats.html import whole_text
 from citewell.reading.formats.raw_file import RawFile
 from citewell.records import Page

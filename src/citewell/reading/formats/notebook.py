@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from citewell.reading.formats import markdown
+from citewell import markdown
 from citewell.reading.formats.raw_file import RawFile
 from citewell.records import Page
 

@@ -3,8 +3,9 @@
 import json
 import re
 
-from citewell.reading.formats import delimited, markdown
-from citewell.reading.formats.metadata import declared_date
+from citewell import markdown
+from citewell.dates import parse_date
+from citewell.reading.formats import delimited
 from citewell.reading.formats.raw_file import RawFile
 from citewell.records import Page
 from citewell.text import shorten
@@ -72,5 +73,5 @@ def _prose(text: str, page: Page) -> Page:
         title=shorten(fields.get("title", ""), 300) or markdown.opening_heading(text),
         author=fields.get("author"),
         description=fields.get("description"),
-        published_date=declared_date(fields.get("date", "")),
+        published_date=parse_date(fields.get("date", "")),
     )

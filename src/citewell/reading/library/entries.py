@@ -23,8 +23,8 @@ _SECTION_TOKENS = 200
 _MOST_LINKED = 0.5
 _LONGEST_WRITTEN_LINE = 5000
 _READER_CODE = (
-    "text.py", "reading/formats/**/*.py", "reading/library/entries.py", "evidence/blocks.py",
-    "evidence/sections.py", "evidence/cut.py", "evidence/chunk.py",
+    "text.py", "markdown.py", "dates.py", "reading/formats/**/*.py", "reading/library/entries.py",
+    "evidence/blocks.py", "evidence/sections.py", "evidence/cut.py", "evidence/chunk.py",
 )  # fmt: skip
 
 

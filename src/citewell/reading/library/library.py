@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from citewell.errors import BadSetup
@@ -24,6 +24,7 @@ from citewell.reading.library.store import Store, is_damaged
 from citewell.reading.library.update import stored_page, update
 from citewell.reading.library.vectors import Vector, Vectors, is_nearly_done, make_vectors, missing_vectors
 from citewell.reading.library.watch import Watch
+from citewell.reading.parsing import in_thread
 from citewell.records import Page, Result
 from citewell.runtime import Resource, Runtime
 
@@ -135,11 +136,7 @@ class Library(Resource):
         with suppress(NotRead, BadSetup):  # Reading the file itself will do, or tell why not.
             if self.store.exists() and (page := await self.query(stored_page, self.files, url)):
                 return page
-        cancelled = threading.Event()
-        try:
-            return await asyncio.to_thread(self.files.read, url, cancelled)
-        finally:
-            cancelled.set()
+        return await in_thread(partial(self.files.read, url))
 
     async def query(
         self, ask: Callable[Concatenate[sqlite3.Connection, P], T], *args: P.args, **kwargs: P.kwargs

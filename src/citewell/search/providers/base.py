@@ -8,12 +8,11 @@ from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from typing import Any, ClassVar, Literal, get_args
 
-from citewell.dates import RECENCY_DAYS, DateRange
+from citewell.dates import RECENCY_DAYS, DateRange, parse_past_date
 from citewell.domains import DomainRule
 from citewell.languages import UNKNOWN, detect_language
 from citewell.records import Recency, Result, SafeSearch, SearchMode
 from citewell.runtime import Resource
-from citewell.search.providers.written_dates import read_date
 from citewell.urls import parse_web_url
 
 FailureKind = Literal[
@@ -178,7 +177,7 @@ class Provider(Resource, ABC):
                         title=values["title"],
                         snippet=values.get("snippet", ""),
                         provider=self.name,
-                        published_date=read_date(values.get("date", ""), search.today),
+                        published_date=parse_past_date(values.get("date", ""), search.today),
                         image_url=image if parse_web_url(image) else None,
                     )
                 )

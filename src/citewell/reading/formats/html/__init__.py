@@ -6,38 +6,40 @@ import time
 import turbohtml
 
 from citewell.reading.failures import NotRead
-from citewell.reading.formats import markdown
 from citewell.reading.formats.html.blocked_pages import refuse_if_blocked
-from citewell.reading.formats.html.blocks import is_hidden, outline_of, render
 from citewell.reading.formats.html.content import main_content
-from citewell.reading.formats.metadata import describe
+from citewell.reading.formats.html.flatten import FlatPage, TextBlock, flatten, is_hidden, render
+from citewell.reading.formats.html.metadata import canonical_url, describe
 from citewell.reading.formats.raw_file import RawFile
 from citewell.records import Page
 
 MAX_TAGS = 500_000
+# However they are nested, so few take at most 0.2 s. Parsing at one go is twice as quick.
+_FEW_TAGS = 20_000
 _PIECE = 32_000
 _SUSPICIOUSLY_SHORT = 500
 _SELF_CLOSED = re.compile(r"<(?!br\b)(\w+)(\s[^<>]*)?/>")
 
 
 def read(file: RawFile) -> Page:
-    markup = file.decode()
-    document = parse(markup)
-    page, genre = describe(document, file.url)
-    outline = outline_of(document)
-    content = main_content(outline, genre, file.url)
+    document = parse(file.decode())
+    # A saved page still links to the site that it came from.
+    address = file.url if file.is_on_web else canonical_url(document) or file.url
+    page, genre = describe(document, address)
+    flat = flatten(document)
+    content = main_content(flat, genre, address)
     if not content and not file.is_on_web:
-        content = outline.blocks
+        content = flat.blocks
     try:
-        refuse_if_blocked(document, page.title, content, outline.blocks, file.is_on_web)
+        refuse_if_blocked(document, page.title, content, flat.blocks, file.is_on_web)
     except NotRead as refusal:
         return refusal.mark_failed(page)
     text = render(content)
-    if (
-        len(text) < _SUSPICIOUSLY_SHORT
-        and sum(block.prose for block in outline.blocks) > 4 * _SUSPICIOUSLY_SHORT
-    ):
-        text = _second_opinion(markup, text)
+    if len(text) < _SUSPICIOUSLY_SHORT < sum(block.prose for block in flat.blocks) / 4:
+        other = _second_opinion(document, flat)
+        # One that lacks our text has found something else, such as the teasers under a short story.
+        if set(content[-1:]) <= set(other) and len(fuller := render(other)) > 2 * _SUSPICIOUSLY_SHORT:
+            text = fuller
     return page.replace(text=text)
 
 
@@ -48,19 +50,25 @@ def whole_text(markup: str, *, is_xml: bool = False) -> str:
     for element in document.select("body [hidden], body [style]"):
         if is_hidden(element):
             element.replace_with(turbohtml.Text(""))
-    return render(outline_of(document).blocks)
+    return render(flatten(document).blocks)
 
 
-def _second_opinion(markup: str, text: str) -> str:
-    """Ask trafilatura, whose rules fail on other pages than ours do, and take its text if it has far more."""
-    import trafilatura  # Slow to import and to run, and few pages need it.
+def _second_opinion(document: turbohtml.Document, flat: FlatPage) -> list[TextBlock]:
+    """The content by Readability's method, which fails on other pages than our rules do."""
+    chosen = document.main_content()
+    box = next((box for box in flat.boxes if box.element is chosen), None)
+    blocks = flat.blocks[box.start : box.end] if box else []
+    return [block for block in blocks if not _lies_hidden(block.box.element)]
 
-    other = trafilatura.extract(markup, output_format="markdown", include_comments=False, fast=True) or ""
-    return markdown.visible(other) if len(other) > 2 * max(len(text), _SUSPICIOUSLY_SHORT) else text
+
+def _lies_hidden(element: turbohtml.Element) -> bool:
+    return any(is_hidden(one) for one in (element, *element.ancestors) if isinstance(one, turbohtml.Element))
 
 
 def parse(markup: str) -> turbohtml.Document:
-    if markup.count("<") > MAX_TAGS:
+    if (tags := markup.count("<")) < _FEW_TAGS:
+        return turbohtml.parse(markup, positions=False, allow_declarative_shadow_roots=False)
+    if tags > MAX_TAGS:
         raise NotRead("too_large", f"It has more than {MAX_TAGS:,} tags.")
     # Past its depth limit the parser flattens, as browsers do, but takes quadratic time and holds the GIL.
     # Feeding it in pieces lets other threads run, and lets us stop at some twenty times the usual cost.

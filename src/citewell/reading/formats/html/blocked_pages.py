@@ -9,7 +9,7 @@ import re
 from turbohtml import Document
 
 from citewell.reading.failures import NotRead
-from citewell.reading.formats.html.blocks import Block
+from citewell.reading.formats.html.flatten import TextBlock
 from citewell.reading.formats.html.wall_signs import WALLS, Wall, any_of
 from citewell.text import sentences
 
@@ -30,7 +30,7 @@ _SCRIPTS = "script:not([type*=json])"
 
 
 def refuse_if_blocked(
-    document: Document, title: str, content: list[Block], whole: list[Block], on_web: bool
+    document: Document, title: str, content: list[TextBlock], whole: list[TextBlock], on_web: bool
 ) -> None:
     """Raise NotRead unless `content`, chosen from the `whole` page, is worth reading."""
     if sum(block.prose for block in content) > _LONGEST_WALL or len(content) > 100:
@@ -45,8 +45,9 @@ def refuse_if_blocked(
     # With no content, a banner or a form that was set aside is all that the page shows.
     shown = body or [block for block in whole[:100] if block.kind != "heading" and block.prose]
     # An application's shell may carry a cookie banner or a login box, and still have a page to render.
+    split = {block: sentences(block.text[:_LONGEST_WALL].replace("’", "'")) for block in shown}
     for wall in WALLS[:1] if is_shell else WALLS:
-        if _stands(wall, document, names, shown):
+        if _is_wall(wall, document, names, split):
             raise NotRead(wall.reason, wall.detail)
     is_index = sum(block.linked for block in content) > 200
     is_fragment = size < 50 and not any(block.is_sentence for block in body)
@@ -61,14 +62,15 @@ def _has_empty_root(document: Document) -> bool:
     return any(len(root.text.strip()) < 15 for root in document.select(_APP_ROOTS)[:5])
 
 
-def _stands(wall: Wall, document: Document, names: list[str], blocks: list[Block]) -> bool:
+def _is_wall(wall: Wall, document: Document, names: list[str], blocks: dict[TextBlock, list[str]]) -> bool:
+    """`blocks` has the sentences of each block."""
     parts = (part for name in names for part in _TITLE_PARTS.split(name.replace("’", "'")))
     is_named = any(wall.title.fullmatch(part.strip(" .…!?")) for part in parts)
     has_markup = document.select_one(f":is({wall.markup}){_IN_SIGHT}") is not None
     demands: list[str] = []
     others: list[str] = []
-    for block in blocks:
-        for sentence in sentences(block.text[:_LONGEST_WALL].replace("’", "'")):
+    for block, own in blocks.items():
+        for sentence in own:
             if block.kind != "code" and wall.demand.search(_QUOTED.sub("", sentence)):
                 demands.append(sentence)
             elif block.prose or block.kind == "table":

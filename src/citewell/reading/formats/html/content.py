@@ -6,9 +6,9 @@ from functools import cached_property
 from itertools import accumulate
 from operator import mul
 
-from citewell.reading.formats.html.blocks import Block, Box, Outline
+from citewell.reading.formats.html.flatten import Box, FlatPage, TextBlock
+from citewell.reading.formats.html.metadata import Genre
 from citewell.reading.formats.html.roles import Role, role_of
-from citewell.reading.formats.metadata import Genre
 from citewell.urls import site_of
 
 # Bytes of prose: less than the first says nothing about where the content is, and the second is an article.
@@ -32,7 +32,7 @@ class _Sums:
 class _Selection:
     """The blocks that are still in the running."""
 
-    def __init__(self, blocks: list[Block], kept: list[bool]) -> None:
+    def __init__(self, blocks: list[TextBlock], kept: list[bool]) -> None:
         self.blocks, self.kept = blocks, kept
 
     def without(self, boxes: Iterable[Box]) -> "_Selection":
@@ -56,12 +56,12 @@ class _Selection:
     def prose(self) -> _Sums:
         return self.sums([block.prose for block in self.blocks])
 
-    def between(self, start: int, end: int) -> list[Block]:
+    def between(self, start: int, end: int) -> list[TextBlock]:
         return [self.blocks[place] for place in range(start, end) if self.kept[place]]
 
 
-def main_content(outline: Outline, genre: Genre, url: str) -> list[Block]:
-    blocks, boxes = outline.blocks, outline.boxes
+def main_content(flat: FlatPage, genre: Genre, url: str) -> list[TextBlock]:
+    blocks, boxes = flat.blocks, flat.boxes
     if not blocks:
         return []
     roles: defaultdict[Role | None, list[Box]] = defaultdict(list)
@@ -91,7 +91,7 @@ def main_content(outline: Outline, genre: Genre, url: str) -> list[Block]:
         elif story and rest.prose[story] > _LITTLE_PROSE:
             page = page.without(box for box in teasers if not story.holds(box))
 
-    page = page.without(block.box for block in blocks if _is_pager(block))
+    page = page.without(block.box for block in blocks if block.kind == "table" and _is_pager(block))
     root = _container(page, boxes, [] if genre == "discussion" else roles["body"])
     if genre != "discussion":
         root = _with_other_parts(page, root, boxes, titles)
@@ -123,10 +123,9 @@ def _without_furniture(page: _Selection, roles: dict[Role | None, list[Box]], ti
     )
 
 
-def _is_pager(block: Block) -> bool:
+def _is_pager(block: TextBlock) -> bool:
     """A manual's table of Prev, Up and Next."""
-    pager = "a[accesskey], a[rel=next], a[rel=prev]"
-    return block.kind == "table" and block.size < 400 and bool(block.box.element.select_one(pager))
+    return block.size < 400 and bool(block.box.element.select_one("a[accesskey], a[rel=next], a[rel=prev]"))
 
 
 def _teasers(page: _Selection, boxes: list[Box], declared_bodies: list[Box], site: str) -> list[Box]:
@@ -186,7 +185,7 @@ def _with_other_parts(page: _Selection, root: Box, boxes: list[Box], titles: _Su
     return Box(around.element, around.tag, around.parent, start, end)
 
 
-def _worth(block: Block) -> float:
+def _worth(block: TextBlock) -> float:
     if block.prose:
         return block.prose - block.linked / 2
     if not block.linked and (block.kind in ("item", "table") or block.is_sentence):
@@ -209,7 +208,7 @@ def _is_link_list(page: _Selection, box: Box) -> bool:
 
 def _is_announced(page: _Selection, box: Box) -> bool:
     """Whether a box is, or lies in, a list that completes a sentence, or of names under a heading."""
-    while box.item and box.parent:
+    while box.marker is not None and box.parent:
         box = box.parent
     lead = page.blocks[box.start - 1]
     is_list = box.start > 0 and page.blocks[box.start].kind == "item"
@@ -223,14 +222,14 @@ def _is_announced(page: _Selection, box: Box) -> bool:
     return are_names and follows_prose and not box.element.select_one("a[href^='#']")
 
 
-def _from_title(blocks: list[Block]) -> list[Block]:
+def _from_title(blocks: list[TextBlock]) -> list[TextBlock]:
     """What stands above the main heading is the site's, unless there is much of it."""
     title = next((place for place, block in enumerate(blocks) if block.is_title), 0)
     above, below = (sum(block.prose for block in part) for part in (blocks[:title], blocks[title:]))
     return blocks[title:] if above < min(0.2 * below, _LITTLE_PROSE) else blocks
 
 
-def _opening(before: list[Block]) -> list[Block]:
+def _opening(before: list[TextBlock]) -> list[TextBlock]:
     """The headline and the lead paragraph, which often stand just outside an article's body."""
     for place in reversed(range(max(len(before) - 12, 0), len(before))):
         if before[place].is_title and not before[place].linked:
@@ -238,7 +237,7 @@ def _opening(before: list[Block]) -> list[Block]:
     return []
 
 
-def _without_repeats(blocks: list[Block], genre: Genre) -> list[Block]:
+def _without_repeats(blocks: list[TextBlock], genre: Genre) -> list[TextBlock]:
     """Drop second copies (for small screens, or quoted in a reply) and the labels on a thread's posts."""
     copies = Counter(block.text for block in blocks)
     is_thread = genre == "discussion"
@@ -252,7 +251,7 @@ def _without_repeats(blocks: list[Block], genre: Genre) -> list[Block]:
         repeats.append((entry, block.text) in seen)
         seen.add((entry, block.text))
 
-    def is_copy(place: int, block: Block) -> bool:
+    def is_copy(place: int, block: TextBlock) -> bool:
         if block.kind not in ("text", "item"):
             return False
         if not block.prose:

@@ -4,7 +4,7 @@ import re
 
 from turbohtml import Element, Node, Text
 
-from citewell.reading.formats import markdown
+from citewell import markdown
 
 WRITTEN_HERE = frozenset({"code", "math", "sup", "sub", "del", "s", "strike"})
 

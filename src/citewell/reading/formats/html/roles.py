@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-from citewell.reading.formats.html.blocks import Block, Box, is_hidden
+from citewell.reading.formats.html.flatten import Box, TextBlock, is_hidden
 
 # What is folded is out of sight until a visitor opens it, and what is hidden for good.
 # Furniture is hardly ever content. The names of a distraction also turn up on boxes that wrap the content.
@@ -12,8 +12,9 @@ Role = Literal["furniture", "distraction", "signature", "comments", "hidden", "f
 
 _FURNITURE_TAGS = frozenset({"nav", "footer", "aside", "dialog", "menu"})
 _DISTRACTING_TAGS = frozenset({"figcaption", "noscript", "form"})
-_FURNITURE_ARIA = re.compile(
-    "navigation|banner|contentinfo|complementary|(?:alert)?dialog|menu(?:bar)?|search|toolbar|tooltip"
+_FURNITURE_ARIA = frozenset(
+    {"navigation", "banner", "contentinfo", "complementary", "dialog", "alertdialog", "menu", "menubar"}
+    | {"search", "toolbar", "tooltip"}
 )
 _WORDS: dict[Role, str] = {
     "furniture": "cookie cookies consent gdpr modal popup footer",
@@ -40,32 +41,32 @@ _FOLDS = re.compile(
 _HIDING_CLASSES = frozenset({"hidden", "hide", "sr-only", "visually-hidden", "screen-reader-text"})
 
 
-def role_of(box: Box, first_block: Block) -> Role | None:
+def role_of(box: Box, first_block: TextBlock) -> Role | None:
     element, tag = box.element, box.tag
     if tag in ("html", "body", "main"):
         return None
-    names = element.attr("class") or ""
-    if (is_hidden(element) or element.attr("aria-hidden") == "true") and not _can_be_opened(box):
+    names, is_folded = element.attr("class") or "", is_hidden(element)
+    if (is_folded or element.matches("[aria-hidden=true]")) and not _can_be_opened(box):
         return "hidden"
     if box.heading:
         return None
     if tag in _FURNITURE_TAGS:
         return None if tag == "aside" and _NOTE.search(names) else "furniture"
-    if (aria := element.attr("role")) and _FURNITURE_ARIA.fullmatch(aria):
-        return "furniture"
-    if element.attr("itemprop") == "articleBody":
-        return "body"
+    if element.matches("[role], [itemprop]"):
+        if element.attr("role") in _FURNITURE_ARIA:
+            return "furniture"
+        if element.attr("itemprop") == "articleBody":
+            return "body"
     # A manual names each section after its heading, which may well be "Cookies" or "Pagination".
-    is_section = _SECTION.fullmatch(names) if names else tag == "section"
-    is_link_target = tag in ("dt", "dd") or (is_section and first_block.kind == "heading")
-    if (identifier := element.attr("id")) and not is_link_target:
+    is_section = first_block.kind == "heading" and (_SECTION.fullmatch(names) if names else tag == "section")
+    if (identifier := element.attr("id")) and not (is_section or tag in ("dt", "dd")):
         names += " " + identifier
     role = _role_named(names[:300])
     if tag == "figcaption" and _captions_a_table(box):
         return None
     if tag in _DISTRACTING_TAGS and role != "furniture":
         return "distraction"
-    return role or ("folded" if is_hidden(element) else None)
+    return role or ("folded" if is_folded else None)
 
 
 def _can_be_opened(box: Box) -> bool:

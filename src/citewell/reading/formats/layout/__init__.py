@@ -7,8 +7,8 @@ from itertools import pairwise
 from statistics import median_low
 from typing import NamedTuple
 
+from citewell import markdown
 from citewell.anchors import anchor_to
-from citewell.reading.formats import markdown
 from citewell.reading.formats.layout.aligned_tables import aligned_table
 from citewell.reading.formats.layout.lines import (
     BULLETS,
@@ -149,4 +149,4 @@ def _paragraph(lines: list[Line], body_size: float) -> str:
             return ("# " if scale > 1.5 else "## ") + text
         if scale > 0.95 and all(line.is_bold for line in lines):
             return "### " + text
-    return markdown.plain(text)
+    return markdown.paragraph(text)

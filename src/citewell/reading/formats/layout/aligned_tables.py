@@ -3,7 +3,7 @@
 from bisect import bisect
 from itertools import pairwise
 
-from citewell.reading.formats import markdown
+from citewell import markdown
 from citewell.reading.formats.layout.lines import Line, Span, rejoined
 
 # In sizes of type: the longest step from one row to the next, and from one line of a cell to the next.

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from citewell.reading.formats import markdown
+from citewell import markdown
 
 SOFT_HYPHENS = ("\ufffe", "\x02")
 BULLETS = "•◦▪●■‣\uf0b7\uf0a7"

@@ -1,8 +1,8 @@
 """EPUB books: their chapters in reading order, each read whole as HTML."""
 
+from citewell.dates import parse_date
 from citewell.reading.failures import NotRead
 from citewell.reading.formats.html import whole_text
-from citewell.reading.formats.metadata import declared_date
 from citewell.reading.formats.office.archive import Archive, beside
 from citewell.reading.formats.raw_file import RawFile
 from citewell.records import Page
@@ -29,7 +29,7 @@ def read(file: RawFile, kind: str) -> Page:
         text="\n\n".join(filter(None, texts)),
         title=shorten(title, 300),
         author=shorten(author, 300) or None,
-        published_date=declared_date(day),
+        published_date=parse_date(day),
         unread=[
             f"The chapter {one} is missing from the file." for one in chapters if one not in archive.sizes
         ],

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from olefile import OleFileIO
 
-from citewell.reading.formats import markdown
+from citewell import markdown
 
 _DIGITS = b"0123456789-"
 _POWER = re.compile(rb"[\d\-\0 ]+")

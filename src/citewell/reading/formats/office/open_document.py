@@ -2,7 +2,7 @@
 
 from lxml import etree
 
-from citewell.reading.formats import markdown
+from citewell import markdown
 from citewell.reading.formats.office.archive import Archive, Element, attribute, element_like
 
 

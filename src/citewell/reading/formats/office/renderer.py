@@ -5,7 +5,7 @@ from string import ascii_lowercase
 
 import anydoc
 
-from citewell.reading.formats import markdown
+from citewell import markdown
 from citewell.reading.formats.raw_file import RawFile
 
 # With fewer characters than this for each picture, a document or a slide says its part in pictures.
@@ -73,7 +73,7 @@ class Renderer:
                 return (
                     f"{'#' * (block.level or 1)} {' '.join(text.split())}"
                     if is_heading
-                    else markdown.plain(text)
+                    else markdown.paragraph(text)
                 )
             case "list" if items := block.list:
                 return "\n".join(self._items(items))

@@ -16,9 +16,9 @@ import anydoc
 from olefile import OleFileIO
 from python_calamine import CalamineWorkbook, CellError, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
+from citewell import markdown
 from citewell.anchors import anchor_to
 from citewell.reading.failures import NotRead, needs_password
-from citewell.reading.formats import markdown
 from citewell.reading.formats.delimited import tables_of
 from citewell.reading.formats.office import open_document
 from citewell.reading.formats.office.archive import Archive

@@ -5,8 +5,8 @@ import copy
 import anydoc
 from lxml import etree
 
+from citewell import markdown
 from citewell.anchors import anchor_to
-from citewell.reading.formats import markdown
 from citewell.reading.formats.office import open_document
 from citewell.reading.formats.office.archive import Archive, element_like, links_of
 from citewell.reading.formats.office.renderer import Renderer

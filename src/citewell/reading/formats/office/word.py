@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import anydoc
 
-from citewell.reading.formats import markdown
+from citewell import markdown
 from citewell.reading.formats.office import open_document
 from citewell.reading.formats.office.archive import Archive, Element, attribute, element_like
 from citewell.reading.formats.office.old_word import with_powers_disguised

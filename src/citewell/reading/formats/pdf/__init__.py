@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 import pypdfium2
 from pypdfium2 import raw
 
+from citewell import markdown
 from citewell.reading.failures import NotRead, needs_password
-from citewell.reading.formats import markdown, ocr
+from citewell.reading.formats import ocr
 from citewell.reading.formats.layout import PageLines, lay_out
 from citewell.reading.formats.parts import unread_sentences
 from citewell.reading.formats.pdf.forms import with_annotations

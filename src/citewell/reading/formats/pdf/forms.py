@@ -8,7 +8,7 @@ from typing import Any
 import pypdfium2
 from pypdfium2 import raw
 
-from citewell.reading.formats import markdown
+from citewell import markdown
 from citewell.reading.formats.layout.lines import Line, Span
 from citewell.reading.formats.pdf.glyphs import Glyphs
 

@@ -10,7 +10,7 @@ from statistics import median_low
 import pypdfium2
 from pypdfium2 import raw
 
-from citewell.reading.formats import markdown
+from citewell import markdown
 from citewell.reading.formats.layout.lines import Line, Span
 
 # PDFium marks a hyphen at a line's end with U+FFFE or U+0002, and starts no new line there.

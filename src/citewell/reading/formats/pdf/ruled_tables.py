@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import pypdfium2
 from pypdfium2 import raw
 
-from citewell.reading.formats import markdown
+from citewell import markdown
 from citewell.reading.formats.layout.aligned_tables import on_baselines
 from citewell.reading.formats.layout.lines import Line, Span, rejoined
 from citewell.reading.formats.pdf.glyphs import Glyphs

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from turbohtml import Element
 
-from citewell.reading.formats import markdown
+from citewell import markdown
 from citewell.reading.formats.html import inline
 
 _MAX_SPAN = 50

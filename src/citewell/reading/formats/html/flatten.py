@@ -8,9 +8,9 @@ from typing import Literal
 
 from turbohtml import Document, Element, Node, Text
 
-from citewell.reading.formats import markdown
+from citewell import markdown
 from citewell.reading.formats.html import inline
-from citewell.reading.formats.html.tables import Cell, data_table
+from citewell.reading.formats.html.data_tables import Cell, data_table
 
 # A block of this many bytes outside links is running text. Bytes give Chinese and Japanese a fair weight.
 PROSE_BYTES = 50
@@ -29,6 +29,7 @@ HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _NOT_TEXT = re.compile(
     r"sr-only|screen-?reader|visually-?hidden|headerlink|editsection|material-(?:icons|symbols)|katex-html"
 )
+_MAY_BE_HIDDEN = "[hidden], [style*=none i], [style*=hidden i]"
 _HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
 _LANGUAGE = re.compile(r"\b(?:language|lang|highlight-source|highlight)-([\w+#]+)")
 _WORD = re.compile(r"\w")
@@ -51,17 +52,18 @@ class Box:
     end: int = 0
     heading: int = 0
     indent: str = ""
-    item: "Box | None" = None
-    marker: str = ""
-    count: int = 0
+    # Within a list's item: its marker, until the item's first block has taken it.
+    marker: list[str] | None = None
+    # Within a table: the cells so far.
     rows: list[list["Box"]] | None = None
+    count: int = 0
 
     def holds(self, other: "Box") -> bool:
         return self.start <= other.start and other.end <= self.end
 
 
 @dataclass(slots=True, eq=False)
-class Block:
+class TextBlock:
     """A paragraph or the like. Its sizes are in bytes of UTF-8."""
 
     kind: Literal["text", "heading", "item", "code", "table"]
@@ -86,30 +88,31 @@ class Block:
 
 
 @dataclass
-class Outline:
+class FlatPage:
     """The blocks in reading order, and the boxes that hold any, each after those inside it."""
 
-    blocks: list[Block] = field(default_factory=list)
+    blocks: list[TextBlock] = field(default_factory=list)
     boxes: list[Box] = field(default_factory=list)
 
 
 def is_hidden(element: Element) -> bool:
-    style = element.attr("style")
-    return element.attr("hidden") is not None or bool(style and _HIDING_STYLE.search(style))
+    return element.matches(_MAY_BE_HIDDEN) and (
+        element.attr("hidden") is not None or bool(_HIDING_STYLE.search(element.attr("style") or ""))
+    )
 
 
-def outline_of(document: Document) -> Outline:
-    return _Walk(document.root).run() if document.root else Outline()
+def flatten(document: Document) -> FlatPage:
+    return _Walk(document.root).run() if document.root else FlatPage()
 
 
-def render(blocks: Iterable[Block]) -> str:
+def render(blocks: Iterable[TextBlock]) -> str:
     parts, previous = [], ""
     for block in blocks:
         parts.append("\n" if block.kind == previous == "item" else "\n\n")
         text = block.text
         if block.kind in ("text", "item"):
-            text = markdown.plain(text).replace("\n", "\n" + block.box.indent)
-        elif block.kind == "code" and block.box.item and not block.box.item.marker and parts[1:]:
+            text = markdown.paragraph(text).replace("\n", "\n" + block.box.indent)
+        elif block.kind == "code" and block.box.marker == [] and parts[1:]:
             text = markdown.indented(text, block.box.indent, block.box.indent)
         parts.append(block.prefix + text)
         previous = block.kind
@@ -118,13 +121,13 @@ def render(blocks: Iterable[Block]) -> str:
 
 class _Walk:
     def __init__(self, root: Element) -> None:
-        self.outline = Outline()
+        self.flat = FlatPage()
         self.box = Box(root, root.tag)
         self.parts: list[str] = []
         self.link_parts: list[str] = []
         self.open_links = 0
 
-    def run(self) -> Outline:
+    def run(self) -> FlatPage:
         parts = self.parts
         stack: list[tuple[Iterator[Node], str]] = [(iter(self.box.element.children), "box")]
         while stack:
@@ -146,7 +149,7 @@ class _Walk:
                     self.open_links -= role == "link"
                     if parts:
                         parts.append(_SPAN_END)
-        return self.outline
+        return self.flat
 
     def _open(self, element: Element) -> str | None:
         """Take in an element. Gives its role if its children are still to be read."""
@@ -162,7 +165,7 @@ class _Walk:
         if tag in _INLINE:
             return self._open_inline(element, tag)
         # Menus are half of many a page's elements. A menu left unclosed, though, holds the page.
-        if (tag == "nav" or element.attr("role") == "navigation") and not element.select_one("h1, p + p"):
+        if element.matches("nav, [role=navigation]") and not element.select_one("h1, p + p"):
             self._flush()
             return None
         self._open_box(element, tag)
@@ -202,18 +205,19 @@ class _Walk:
         return "span"
 
     def _open_box(self, element: Element, tag: str) -> None:
-        self._flush()
+        if self.parts:
+            self._flush()
         parent = self.box
         box = self.box = Box(
-            element, tag, parent, len(self.outline.blocks), 0, HEADINGS.get(tag, parent.heading),
-            parent.indent, parent.item, rows=parent.rows,
+            element, tag, parent, len(self.flat.blocks), 0, HEADINGS.get(tag, parent.heading),
+            parent.indent, parent.marker, parent.rows,
         )  # fmt: skip
         if tag == "li":
             parent.count += 1 if parent.element.attr("reversed") is None else -1
             if (value := element.attr("value") or "").isdecimal():
                 parent.count = int(value[:9])
             marker = f"{parent.count}. " if parent.tag == "ol" else "- "
-            box.item, box.marker = box, parent.indent + marker
+            box.marker = [parent.indent + marker]
             box.indent = _deeper(parent.indent, " " * len(marker))
         elif tag == "ol":
             box.count = _before_first(element)
@@ -227,13 +231,16 @@ class _Walk:
             box.rows[-1].append(box)
 
     def _close_box(self) -> None:
-        self._flush()
-        box, blocks = self.box, self.outline.blocks
-        if box.tag == "table" and len(blocks) > box.start:
-            self._merge_table(box)
+        if self.parts:
+            self._flush()
+        box, blocks = self.box, self.flat.blocks
+        if box.tag == "table" and box.rows:
+            if len(blocks) > box.start:
+                self._merge_table(box)
+            box.rows.clear()  # With no cycle among the boxes, the page is freed at once.
         box.end = len(blocks)
         if box.end > box.start:
-            self.outline.boxes.append(box)
+            self.flat.boxes.append(box)
         self.box = box.parent or box
 
     def _flush(self) -> None:
@@ -256,12 +263,12 @@ class _Walk:
         if not (_WORD.search(text) or (text and box.rows)):
             return
         size = len(text.encode())
-        block = Block("text", text, box, size, min(linked, size), box.indent)
+        block = TextBlock("text", text, box, size, min(linked, size), box.indent)
         if box.heading and size < 400:
             block.kind, block.prefix = "heading", "#" * box.heading + " "
-        elif box.item and box.item.marker:
-            block.kind, block.prefix, box.item.marker = "item", box.item.marker, ""
-        self.outline.blocks.append(block)
+        elif box.marker:
+            block.kind, block.prefix = "item", box.marker.pop()
+        self.flat.blocks.append(block)
 
     def _add_code(self, element: Element) -> None:
         element.remove("button, script, style, .linenos, .lineno, .line-number, .line-numbers-rows")
@@ -282,11 +289,11 @@ class _Walk:
         classes = " ".join(holder.attr("class") or "" for holder in holders if isinstance(holder, Element))
         language = _LANGUAGE.search(classes)
         text = markdown.fenced(code, language[1] if language else "")
-        self.outline.blocks.append(Block("code", text, self.box, len(code.encode())))
+        self.flat.blocks.append(TextBlock("code", text, self.box, len(code.encode())))
 
     def _merge_table(self, box: Box) -> None:
         """Replace a table's blocks with one, unless the table only lays out the page."""
-        blocks, boxes = self.outline.blocks, self.outline.boxes
+        blocks, boxes = self.flat.blocks, self.flat.boxes
         rows = [row for row in box.rows or [] if row]
         if not rows:
             return
@@ -298,7 +305,7 @@ class _Walk:
                  for row in rows]  # fmt: skip
         if text := data_table(box.element, cells):
             size, linked = sum(block.size for block in inside), sum(block.linked for block in inside)
-            blocks[first:] = [Block("table", text, box, size, linked)]
+            blocks[first:] = [TextBlock("table", text, box, size, linked)]
             while boxes and boxes[-1].start >= first:
                 boxes.pop()
 

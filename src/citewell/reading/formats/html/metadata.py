@@ -3,12 +3,12 @@
 import html
 import re
 from collections.abc import Iterable, Iterator
-from datetime import date, datetime
+from datetime import date
 from typing import Any, Literal
 
-from dateutil import parser as date_parser
 from turbohtml import Document
 
+from citewell.dates import parse_date
 from citewell.records import Page
 from citewell.text import shorten
 
@@ -34,27 +34,7 @@ _DISCUSSION_URL = re.compile(
 )
 _DISCUSSION_TYPE = re.compile("discussion|qapage")
 _DISCUSSION_ITEM = "[itemtype$=DiscussionForumPosting], [itemtype$=QAPage]"
-_YEAR_FIRST = re.compile(r"(\d{4})[-/.年]?(\d\d?)[-/.月]?(\d\d?)(?:\D|\d{6}|$)")
 _TITLE_SEPARATOR = re.compile(r" [-|–—·•»:/]{1,2} |[|_｜]|(?<![ -~])-")
-
-
-def declared_date(value: str) -> date | None:
-    """The day that a value names, if it names a whole one beyond doubt: 01/02/2024 does not."""
-    value = value.strip()[:80]
-    try:
-        if numbers := _YEAR_FIRST.match(value):
-            days = {date(*map(int, numbers.groups()))}
-        else:
-            # Parts that are missing or open to two readings come out differently under these two settings.
-            days = {
-                date_parser.parse(value, default=default, dayfirst=day_first, ignoretz=True).date()
-                for default, day_first in ((datetime(2000, 1, 1), False), (datetime(2004, 3, 3), True))
-            }
-    except (ValueError, ArithmeticError):
-        return None
-    day = days.pop()
-    # Publishing systems write an unset date as the year 1, or as the start of Unix time.
-    return None if days or day.year < 1000 or abs((day - date(1970, 1, 1)).days) <= 1 else day
 
 
 def describe(document: Document, url: str) -> tuple[Page, Genre]:
@@ -95,6 +75,11 @@ def describe(document: Document, url: str) -> tuple[Page, Genre]:
     return page, "article" if "article" in types or "posting" in types else "other"
 
 
+def canonical_url(document: Document) -> str | None:
+    declared = document.select_one("link[rel=canonical][href^=http], meta[property='og:url'][content^=http]")
+    return (declared.attr("href") or declared.attr("content")) if declared is not None else None
+
+
 def _works(blocks: list[Any]) -> Iterator[dict[str, Any]]:
     """The JSON-LD records that describe the page itself, and not its site or the things it lists."""
     for block in blocks:
@@ -120,7 +105,7 @@ def _first(values: Iterable[str], length: int = 300) -> str | None:
 
 
 def _first_date(values: Iterable[str]) -> date | None:
-    return next(filter(None, map(declared_date, filter(None, values))), None)
+    return next(filter(None, map(parse_date, filter(None, values))), None)
 
 
 def _without_site(title: str, site_name: str | None, document: Document) -> str:
