@@ -12,6 +12,7 @@ from pydantic import JsonValue
 from citewell.claims.standalone import AnswerToCheck, check_answer, load_verifier
 from citewell.errors import BadRequest
 from citewell.events import Listener
+from citewell.log import failures_logged, log_run
 from citewell.models.configured import chat_model_from
 from citewell.models.local import LocalModels
 from citewell.pipelines import MAIN, PIPELINES, Pipeline
@@ -76,7 +77,9 @@ class Engine:
                 await model.prepare()
             if role := pipeline.local_model_of(stage):
                 await asyncio.shield(loading[role])
-            run = await flow[stage.name](run, context)
+            with failures_logged(pipeline.endpoint, stage.name):
+                run = await flow[stage.name](run, context)
+        log_run(pipeline.endpoint, run)
         memory.note(_ONLY_USER, run)
         return run
 

@@ -6,6 +6,7 @@
       Busy            the server has as many runs as it takes
       SearchFailed    no search provider answered
       ModelFailed     the chat model refused, stalled or wrote nothing
+      ApiError        a route's refusal, or any of the above, with its HTTP status
 
 A provider or page that fails while others succeed is no error: it leaves a warning or a failure reason.
 """
@@ -14,9 +15,14 @@ A provider or page that fails while others succeed is no error: it leaves a warn
 class CitewellError(Exception):
     """A run cannot go on."""
 
+    # Such a message is for the caller alone, and is kept out of the log.
+    may_quote_input = False
+
 
 class BadRequest(CitewellError):
     """The caller's input is wrong."""
+
+    may_quote_input = True
 
 
 class BadSetup(CitewellError):
@@ -33,3 +39,11 @@ class SearchFailed(CitewellError):
 
 class ModelFailed(CitewellError):
     """The chat model refused, stalled or wrote nothing."""
+
+
+class ApiError(CitewellError):
+    """`kind` is the `type` that clients see. `retryable` says that the same request may succeed later."""
+
+    def __init__(self, status: int, kind: str, message: str, *, retryable: bool = False) -> None:
+        super().__init__(message)
+        self.status, self.kind, self.retryable = status, kind, retryable

@@ -3,8 +3,8 @@
 import pytest
 from openai import OpenAI
 
-from citewell.api.errors import ApiError
 from citewell.api.housekeeping import Housekeeping
+from citewell.errors import ApiError
 from tests.api.wire import ANSWER, CHAT, MESSAGES, chat, data_of, ok, streamed_text, text_of
 
 TALK = "USER: Is sertraline safe for my daughter?\nASSISTANT: Ask her doctor."

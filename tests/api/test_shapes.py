@@ -11,9 +11,8 @@ from citewell.answer.stream import AnswerStream
 from citewell.api.bodies import AgentRunBody, ChatBody, ResponsesBody, SearchBody
 from citewell.api.chat import ChatWriter
 from citewell.api.citations import NumberedText
-from citewell.api.errors import ApiError
 from citewell.api.search import search_reply
-from citewell.errors import BadRequest
+from citewell.errors import ApiError, BadRequest
 from citewell.events import SourcesFixed, Token
 from citewell.records import Chunk, Generation, Request, Result, Run, Source
 from citewell.text import estimate_tokens

@@ -9,7 +9,9 @@ def register(app: Any) -> None:
     from citewell.api import stored_routes
     from citewell.api.routes import guarded, public
     from citewell.langflow import documents
+    from citewell.log import log_to_stderr
 
+    log_to_stderr()
     app.include_router(public)
     app.include_router(stored_routes.router)
     app.include_router(guarded)

@@ -13,8 +13,7 @@ from lfx.schema.message import Message
 from sqlalchemy.exc import SQLAlchemyError
 from sqlmodel import delete, select, update
 
-from citewell.api.errors import ApiError
-from citewell.errors import BadSetup
+from citewell.errors import ApiError, BadSetup
 from citewell.langflow.internals.server import (
     Flow,
     FlowAction,
@@ -42,7 +41,7 @@ def _using_database() -> Iterator[None]:
         if not any(isinstance(link, SQLAlchemyError) for link in (error, error.__cause__)):
             raise
         message = "LangFlow cannot use its database, which may be down or full. Its log has the cause."
-        raise ApiError(503, "unavailable", message, may_pass=True) from None
+        raise ApiError(503, "unavailable", message, retryable=True) from None
 
 
 @asynccontextmanager
@@ -117,7 +116,7 @@ class Account:
         except HTTPException as error:
             if error.status_code < 500:
                 return None
-            raise ApiError(503, "unavailable", "LangFlow cannot check keys now.", may_pass=True) from None
+            raise ApiError(503, "unavailable", "LangFlow cannot check keys now.", retryable=True) from None
 
     @classmethod
     async def of_login(cls, request: Request) -> Self | None:

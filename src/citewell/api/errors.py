@@ -3,26 +3,19 @@
 from collections.abc import Iterator
 from typing import Any
 
-from citewell.errors import BadRequest, BadSetup, Busy, CitewellError, ModelFailed, SearchFailed
+from citewell.errors import ApiError, BadRequest, BadSetup, Busy, CitewellError, ModelFailed, SearchFailed
 from citewell.settings import Settings
 from citewell.text import shorten
 
 
-class ApiError(Exception):
-    def __init__(self, status: int, kind: str, message: str, *, may_pass: bool = False) -> None:
-        """`may_pass` says that the same request may succeed later."""
-        super().__init__(message)
-        self.status, self.kind, self.may_pass = status, kind, may_pass
+def body_of(error: ApiError) -> dict[str, Any]:
+    return {"error": {"message": str(error), "type": error.kind, "code": error.status}}
 
-    @property
-    def body(self) -> dict[str, Any]:
-        return {"error": {"message": str(self), "type": self.kind, "code": self.status}}
 
-    @property
-    def headers(self) -> dict[str, str]:
-        # Clients retry any 5xx up to six times unless told not to, and each try is a whole run.
-        retry = {"x-should-retry": str(self.may_pass).lower()}
-        return retry | {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "2"}}.get(self.status, {})
+def headers_of(error: ApiError) -> dict[str, str]:
+    # Clients retry any 5xx up to six times unless told not to, and each try is a whole run.
+    retry = {"x-should-retry": str(error.retryable).lower()}
+    return retry | {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "2"}}.get(error.status, {})
 
 
 def invalid(message: str) -> ApiError:
@@ -36,7 +29,7 @@ def too_large(message: str) -> ApiError:
 def explained(error: Exception, settings: Settings) -> ApiError:
     """What to tell the caller of an exception, which LangFlow may have wrapped several times."""
     chain = list(_chain(error))
-    cause = next((link for link in chain if isinstance(link, CitewellError | ApiError)), None)
+    cause = next((link for link in chain if isinstance(link, CitewellError)), None)
     match cause:
         case ApiError():
             return cause
@@ -45,12 +38,12 @@ def explained(error: Exception, settings: Settings) -> ApiError:
         case BadSetup():
             return ApiError(500, "setup_error", str(cause))
         case Busy():
-            return ApiError(429, "rate_limit_error", str(cause), may_pass=True)
+            return ApiError(429, "rate_limit_error", str(cause), retryable=True)
         case SearchFailed():
-            return ApiError(502, "search_failed", str(cause), may_pass=True)
+            return ApiError(502, "search_failed", str(cause), retryable=True)
         case ModelFailed():
             status = next(filter(None, (getattr(link, "status_code", 0) for link in _chain(cause))), 0)
-            return ApiError(502, "model_failed", str(cause), may_pass=status in (408, 429) or status >= 500)
+            return ApiError(502, "model_failed", str(cause), retryable=status in (408, 429) or status >= 500)
     detail = shorten(settings.redact(str(error.__cause__ or error)), 500)
     return ApiError(500, "flow_failed", f"The flow failed: {detail} Run it in the playground to see where.")
 

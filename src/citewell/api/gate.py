@@ -15,9 +15,9 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Message
 
 from citewell.api.backend import Account
-from citewell.api.errors import ApiError, explained, invalid, too_large
+from citewell.api.errors import body_of, explained, headers_of, invalid, too_large
 from citewell.api.replies import encoded
-from citewell.errors import CitewellError
+from citewell.errors import ApiError, CitewellError
 from citewell.langflow import host
 from citewell.langflow.capacity import Capacity
 from citewell.text import shorten
@@ -65,9 +65,9 @@ class GatedRoute(APIRoute):
         async def handle(request: Request) -> Response:
             try:
                 return await _admit(request, route)
-            except (ApiError, CitewellError) as failure:
+            except CitewellError as failure:
                 error = explained(failure, host.runtime().settings)
-                return json_response(error.body, error.status, error.headers)
+                return json_response(body_of(error), error.status, headers_of(error))
 
         return handle
 
@@ -112,7 +112,7 @@ async def _with_bounded_body(request: Request) -> Request:
                     raise refusal
     except TimeoutError:
         message = f"The body did not arrive within {BODY_SECONDS} s. Send it again."
-        raise ApiError(408, "request_timeout", message, may_pass=True) from None
+        raise ApiError(408, "request_timeout", message, retryable=True) from None
     unread = [{"type": "http.request", "body": bytes(body)}]
 
     async def receive() -> Message:

@@ -7,10 +7,10 @@ from typing import Any
 
 from citewell.answer.stream import with_answer
 from citewell.api.backend import Account, SavedFlow
-from citewell.api.errors import ApiError, explained
+from citewell.api.errors import explained
 from citewell.api.names import endpoint_of, is_vendors_model
 from citewell.api.order import Order
-from citewell.errors import BadSetup
+from citewell.errors import ApiError, BadSetup
 from citewell.events import Event, Token
 from citewell.langflow import host
 from citewell.langflow.capacity import Capacity
@@ -56,7 +56,7 @@ class Job:
         """Raises ApiError."""
         await asyncio.wait([self.task])
         if self.task.cancelled():
-            raise ApiError(499, "cancelled", "The run was cancelled.", may_pass=True)
+            raise ApiError(499, "cancelled", "The run was cancelled.", retryable=True)
         return self.task.result()
 
     def _note(self, event: Event) -> None:

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 from uuid import uuid4
 
-from citewell.api.errors import ApiError
+from citewell.api.errors import body_of
+from citewell.errors import ApiError
 from citewell.events import Event
 from citewell.records import Run
 
@@ -39,4 +40,4 @@ class Writer(ABC):
 
     def fail(self, error: ApiError) -> Iterator[str]:
         # Without the event's name, Perplexity's SDK ends the stream as if all were well.
-        yield frame(error.body, "error")
+        yield frame(body_of(error), "error")

@@ -6,8 +6,8 @@ from typing import Any
 
 from citewell.api.bodies import ResponsesBody
 from citewell.api.citations import NumberedText, image, search_results
-from citewell.api.errors import ApiError
 from citewell.api.replies import Writer, frame
+from citewell.errors import ApiError
 from citewell.events import Event, Progress, SourcesFixed, Token, ToolCalled
 from citewell.records import Run
 from citewell.response import response_of

@@ -9,7 +9,6 @@ from citewell.api import stored_routes
 from citewell.api.agent_runs import AgentRunWriter
 from citewell.api.bodies import AgentRunBody, ChatBody, ResponsesBody, SearchBody
 from citewell.api.chat import ChatWriter
-from citewell.api.errors import ApiError
 from citewell.api.gate import guarded_router, json_response
 from citewell.api.job import Job, unknown_model
 from citewell.api.names import MODELS, NO_SEARCH, SOURCES_SUFFIX, endpoint_of
@@ -19,6 +18,7 @@ from citewell.api.responses import ResponsesWriter
 from citewell.api.search import search_reply
 from citewell.api.stream import streamed
 from citewell.api.verify import verify
+from citewell.errors import ApiError
 from citewell.langflow import host
 from citewell.text import shorten
 from citewell.warmup import Warmup

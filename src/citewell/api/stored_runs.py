@@ -16,10 +16,10 @@ from uuid import UUID
 from sqlmodel import delete, select, update
 
 from citewell.api.backend import Account, database, rows_of
-from citewell.api.errors import ApiError
 from citewell.api.job import Job, flow_for
 from citewell.api.order import Order
 from citewell.api.replies import Writer, encoded
+from citewell.errors import ApiError
 from citewell.langflow import host
 from citewell.langflow.internals.server import JobEvent, JobRow, JobStatus, get_job_service, is_abandoned
 from citewell.records import Run

@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator
 
 from fastapi.responses import StreamingResponse
 
-from citewell.api.errors import ApiError
 from citewell.api.job import Job
 from citewell.api.replies import Writer
+from citewell.errors import ApiError
 from citewell.events import SourcesFixed, Token
 
 KEEP_ALIVE_SECONDS = 10

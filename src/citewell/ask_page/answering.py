@@ -6,9 +6,9 @@ from contextlib import suppress
 from itertools import filterfalse
 from uuid import UUID
 
-from citewell.api.errors import ApiError
 from citewell.api.job import Job
 from citewell.ask_page.threads import HEARTBEAT_SECONDS, Answer, File, Threads, Turn, digest_of
+from citewell.errors import ApiError
 from citewell.events import Event, Progress, SourcesFixed, Token, ToolCalled
 from citewell.langflow import session
 from citewell.markers import MARKER

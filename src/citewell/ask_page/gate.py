@@ -11,10 +11,10 @@ from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
 from citewell.api.backend import Account
-from citewell.api.errors import ApiError, explained
+from citewell.api.errors import explained
 from citewell.ask_page import views
 from citewell.ask_page.threads import Threads
-from citewell.errors import CitewellError
+from citewell.errors import ApiError, CitewellError
 from citewell.langflow import host
 from citewell.urls import FOLDER_PREFIX
 
@@ -73,7 +73,7 @@ class PageRoute(APIRoute):
             try:
                 await _admit(request)
                 response = await route(request)
-            except (ApiError, CitewellError) as failure:
+            except CitewellError as failure:
                 response = _refusal(request, explained(failure, host.runtime().settings))
             except RequestValidationError:
                 response = _refusal(request, not_found())

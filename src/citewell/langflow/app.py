@@ -37,6 +37,7 @@ def create_app() -> FastAPI:
         async with host.runtime() as runtime, start_langflow(app):
             await _choose_admin_key(runtime.settings)
             await _import_flows(app)
+            _freeze_heap()
             announcing = asyncio.create_task(_announce(runtime.get(Warmup)))
             yield
             announcing.cancel()
@@ -73,7 +74,12 @@ async def _import_flows(app: FastAPI) -> None:
 
 async def _announce(warmup: Warmup) -> None:
     await warmup.wait()
-    # A full collection would otherwise walk all of LangFlow's objects, and stall every run for a second.
+    _freeze_heap()
+    print("Citewell is ready.", flush=True)
+
+
+def _freeze_heap() -> None:
+    """A full collection would otherwise walk all of LangFlow's objects, and stall every run for a second."""
     gc.collect()
     gc.freeze()
-    print("Citewell is ready.", flush=True)
+    gc.enable()

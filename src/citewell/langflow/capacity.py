@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from citewell.errors import Busy
+from citewell.log import log_failure
 from citewell.records import Run
 from citewell.runtime import Resource, Runtime
 
@@ -36,7 +37,10 @@ class Capacity(Resource):
     def check(self) -> None:
         self._places = [place for place in self._places if place.is_held]
         if len(self._places) >= self.settings.max_runs:
-            raise Busy(f"{len(self._places)} runs are in flight. Try again, or raise CITEWELL_MAX_RUNS.")
+            log_failure(
+                cause := f"{len(self._places)} runs are in flight. Try again, or raise CITEWELL_MAX_RUNS."
+            )
+            raise Busy(cause)
 
     @contextmanager
     def place(self) -> Iterator[Place]:

@@ -25,6 +25,7 @@ from citewell.langflow.fields import fields_of, options_in
 from citewell.langflow.playground import Bubble
 from citewell.langflow.visitors import told_to_visitors
 from citewell.langflow.wire import Wire
+from citewell.log import failures_logged, log_run
 from citewell.models.configured import chat_model_from
 from citewell.models.langchain_chat import LangChainChat
 from citewell.pipelines import STAGES
@@ -94,6 +95,10 @@ class CitewellComponent(Component):  # type: ignore[misc]
         """The run of a flow that has no Request Parser."""
         said = internals.typed_input(self.graph)
         return Run(request=Request(query=said), question=said)
+
+    async def build_results(self) -> Any:
+        with failures_logged(self.graph.flow_name, self.display_name):
+            return await super().build_results()
 
     async def send_error(self, exception: Exception, **where: Any) -> Any:
         """LangFlow folds an error away, and shows its traceback to visitors."""
@@ -224,6 +229,7 @@ class OutputComponent(CitewellComponent):
 
     async def output_message(self) -> Message:
         run = self.incoming_run()
+        log_run(self.graph.flow_name, run)
         if caller := host.CALLER.get():
             caller.run = run
         # The API sends JSON on behalf of a chat client, which wants text.

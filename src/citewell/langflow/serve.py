@@ -1,5 +1,6 @@
 """`citewell serve`: LangFlow with safe and fast settings."""
 
+import gc
 import os
 import socket
 import sys
@@ -102,6 +103,8 @@ def prepare_event_loop(platform: str) -> str:
 def start_worker() -> Any:
     # LangFlow's own deprecation warnings would bury the address and the login.
     warnings.filterwarnings("ignore", module="langflow")
+    # LangFlow makes millions of lasting objects as it starts, and each collection would walk them again.
+    gc.disable()
     from citewell.langflow.app import create_app
 
     app = create_app()

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from citewell.errors import ModelFailed
+from citewell.log import log_failure
 from citewell.models.reply_text import without_reasoning
 from citewell.records import FinishReason, Generation, Run, Usage
 
@@ -115,7 +116,8 @@ class ChatModel(ABC):
             async with asyncio.timeout(seconds):
                 reply = await self.reply(messages, generation, on_text=on_text)
         except TimeoutError:
-            raise ModelFailed(f"The model {self.name} took over {round(seconds, 1):g} s.") from None
+            log_failure(cause := f"The model {self.name} took over {round(seconds, 1):g} s.")
+            raise ModelFailed(cause) from None
         return replace(reply, text=without_reasoning(reply.text))
 
     async def time_limit(self, seconds: float, default: float) -> float:

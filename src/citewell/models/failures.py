@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 import httpx
 
 from citewell.errors import BadSetup, ModelFailed
+from citewell.log import log_failure
 from citewell.records import FinishReason
 from citewell.settings import Settings
 from citewell.text import shorten
@@ -57,6 +58,7 @@ def model_failure(name: str, error: Exception, settings: Settings, keys: Iterabl
     if isinstance(error, BadSetup):
         return ModelFailed(str(error))
     status = status_of(error)
+    log_failure(f"The model {name} failed: {f'HTTP {status}' if status else type(error).__name__}.")
     if status == 401:
         # Vendors echo part of a refused key, so their text is left out.
         return ModelFailed(
@@ -67,7 +69,10 @@ def model_failure(name: str, error: Exception, settings: Settings, keys: Iterabl
     if isinstance(error, httpx.RemoteProtocolError | httpx.ReadError):
         said = "its server hung up before the reply was complete."
     kind = ToolsRefused if refuses_tools(name, error) else ModelFailed
-    return kind(f"The model {name} failed: {shorten(said, 300)} {remedy}")
+    failure = kind(f"The model {name} failed: {shorten(said, 300)} {remedy}")
+    # A server that refuses a prompt may repeat it.
+    failure.may_quote_input = True
+    return failure
 
 
 def ending_of(reason: str) -> tuple[FinishReason, tuple[str, ...]]:

@@ -4,6 +4,7 @@ import asyncio
 import threading
 from typing import Any, Literal
 
+from citewell.log import log_failure
 from citewell.models.cross_encoder import CrossEncoder, InferenceThreads
 from citewell.models.embedder import Embedder
 from citewell.models.store import ModelStore, describe
@@ -122,6 +123,7 @@ class LocalModels(Resource):
                         self._models[role] = self._open(role)
                 except Exception as error:  # ONNX Runtime and tokenizers raise no narrower kind.
                     self._failures[role] = describe(error)
+                    log_failure(str(self.why_missing(role)))
 
     def _open(self, role: Role) -> CrossEncoder | Embedder:
         folder = self._store.prepare(self._name(role), self._show_progress)

@@ -11,6 +11,7 @@ import numpy as np
 
 from citewell.errors import BadSetup
 from citewell.languages import UNKNOWN, detect_language
+from citewell.log import log_failure
 from citewell.models.litellm_loader import import_litellm
 from citewell.models.local import LocalModels
 from citewell.settings import Settings
@@ -73,7 +74,8 @@ async def relevance(query: str, texts: Sequence[str], ranking: Ranking, context:
         # The error's own text is left out: it may quote a vendor's key that the settings do not know.
         status = getattr(error, "status_code", None)
         cause = f"HTTP {status}" if isinstance(status, int) else type(error).__name__
-        return Relevance(warning=f"{name} gave no scores ({cause}), so ranking used word matching.")
+        log_failure(warning := f"{name} gave no scores ({cause}), so ranking used word matching.")
+        return Relevance(warning=warning)
     return Relevance(scores)
 
 

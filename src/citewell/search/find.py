@@ -10,6 +10,7 @@ from pydantic import Field, field_validator
 from citewell.domains import DomainFilter
 from citewell.errors import SearchFailed
 from citewell.events import Progress
+from citewell.log import log_failure
 from citewell.question.intent import understand
 from citewell.records import Result, Run
 from citewell.search.deduplicate import fuse, numbered, rank_score
@@ -80,6 +81,8 @@ async def find_results(run: Run, options: FindOptions, context: Context) -> Run:
         sending.cancel()
     replies = [reply for reply in dispatch.replies if not reply.job.for_images] + from_folder
     problems = [context.settings.redact(each) for each in dict.fromkeys(dispatch.problems + folder_problems)]
+    for problem in dict.fromkeys(dispatch.problems):
+        log_failure(context.settings.redact(problem))
     answered = any(reply.results or reply.provider.scope == "web" for reply in replies)
     if problems and not answered and not (run.intent.documents or run.earlier_evidence):
         raise SearchFailed(" ".join(problems))

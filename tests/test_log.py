@@ -1,0 +1,43 @@
+import logging
+
+import pytest
+
+from citewell.errors import CitewellError
+from tests.servers import Reply, json_reply
+from tests.world import FACT, QUESTION
+
+
+@pytest.fixture
+def logged(caplog):
+    caplog.set_level(logging.INFO, "citewell")
+    return lambda: [record.getMessage() for record in caplog.records if record.name == "citewell.runs"]
+
+
+def echo_prompt(request):
+    return json_reply({"error": {"message": f"Cannot use: {FACT} {QUESTION}"}}, 422)
+
+
+async def test_a_run_has_one_line_that_counts_its_unread_pages(engine, world, logged):
+    world.sites[2].routes["/ferry"] = Reply("Forbidden", 403)
+    await engine.ask(QUESTION, flow="basic-sonar")
+    [line] = logged()
+    assert line.startswith("flow='basic-sonar' seconds=")
+    assert "results=3 pages=2 unread=http_error:1 tokens=" in line
+
+
+async def test_a_failed_search_is_logged_with_its_cause(engine, world, logged):
+    world.search.routes["/search"] = Reply("Forbidden", 403)
+    with pytest.raises(CitewellError):
+        await engine.ask(QUESTION)
+    assert "failed in Search Provider: SearchFailed: " in logged()[-1]
+    assert "searxng" in logged()[0].lower()
+
+
+async def test_a_model_that_repeats_its_prompt_puts_none_of_it_in_the_log(engine, world, logged):
+    world.script = echo_prompt
+    with pytest.raises(CitewellError, match="47 metres"):
+        await engine.ask(QUESTION, flow="basic-sonar", return_related_questions=False)
+    assert logged() == [
+        "The model openai/scripted failed: HTTP 422.",
+        "flow='basic-sonar' failed in Answer LLM: ModelFailed",
+    ]
