@@ -160,3 +160,11 @@ async def test_a_point_that_may_part_thousands_is_not_guessed_in_silence(ask, ot
     asked = await ask("What is the revenue?", {"sales.csv": table}, query=query)
 
     assert ("the point in 1.000 was read as a decimal point" in asked.evidence) == is_said
+
+
+async def test_a_stop_word_of_the_question_names_no_row(ask):
+    table, totals = sales(40)
+    asked = await ask("What is the revenue by region?", {"sales.csv": f"{table}\n1,the islands,5"})
+
+    assert asked.run.passages[0].is_computed
+    assert result_rows(totals) in asked.run.passages[0].text

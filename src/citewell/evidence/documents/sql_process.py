@@ -9,7 +9,7 @@ import sqlite3
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
 
@@ -33,11 +33,14 @@ _DIGITS = {
     ".": re.compile(r"(?:\d{1,3}(?:(?:,\d\d)*[,'’ ]\d{3})+|0|[1-9]\d*)?(?:\.\d+)?"),
     ",": re.compile(r"(?:\d{1,3}(?:[.'’ ]\d{3})+|0|[1-9]\d*)?(?:,\d+)?"),
 }
+# Whole rows, few enough for the processor's cache.
+_BATCH = re.compile(r"[^\n](?s:.{0,100000}).*")
 _STAR = re.compile(r"(?<!\()\*")
 _QUOTED = re.compile(r"""'[^']*'|"(\w+)\"""")
 _ESCAPED_BAR = "\0"
 
 
+@lru_cache(2**16)
 def number_in(cell: str, decimal_mark: str) -> float | None:
     shown = _SHOWN_NUMBER.fullmatch(cell)
     if not (shown and _DIGITS[decimal_mark].fullmatch(shown["digits"])):
@@ -52,9 +55,9 @@ def cells_of(row: str, width: int) -> list[str]:
     return [cell.strip().replace(_ESCAPED_BAR, "|") for cell in cells] + [""] * (width - len(cells))
 
 
-def _columns_of(rows: str, count: int, width: int) -> list[list[str]]:
-    """One split serves a table whose rows are all whole, and is several times as quick as one a row."""
-    cells = rows[2:-2].replace(" |\n| ", " | \n | ").split(" | ")
+def _columns_of(rows: str, width: int) -> list[list[str]]:
+    """One split serves rows that are all whole, and is several times as quick as one for each row."""
+    count, cells = rows.count("\n") + 1, rows[2:-2].replace(" |\n| ", " | \n | ").split(" | ")
     is_regular = len(cells) == count * (width + 1) - 1 and set(cells[width :: width + 1]) <= {"\n"}
     if is_regular and rows.count("|") == count * (width + 1):
         cells = list(map(str.strip, cells)) if "  " in rows else cells
@@ -65,37 +68,43 @@ def _columns_of(rows: str, count: int, width: int) -> list[list[str]]:
 def _load(database: sqlite3.Connection, table: dict[str, Any], sql: str) -> Iterator[str]:
     """Yields a remark for whatever was left out."""
     database.execute(table["definition"])
-    values: dict[str, Sequence[Any]] = {}
-    numbers = []
-    cells = _columns_of(table["rows"], table["count"], len(table["columns"]))
+    rows, count, marks = table["rows"], table["count"], dict(table["columns"])
     # Of a long table, only the columns in the query are needed, unless its last row may be a total.
-    needs_all = table["count"] < _LONG_TABLE_ROWS or _STAR.search(sql) or not all(each[-1] for each in cells)
-    for (name, decimal_mark), column in zip(table["columns"], cells, strict=True):
-        if values and not (needs_all or name in sql.lower()):
-            continue
-        if not decimal_mark:
-            values[name] = [cell or None for cell in column] if "" in column else column
-            continue
-        numbers.append(name)
-        if decimal_mark == "." and _PLAIN_NUMBERS.fullmatch("\n".join(column) + "\n"):
-            values[name] = column  # SQLite converts these by itself.
-            continue
-        read = cache(number_in)
-        values[name] = [read(cell, decimal_mark) for cell in column]
-        if others := [
-            cell for cell, value in zip(column, values[name], strict=True) if cell and value is None
-        ]:
-            found = f"{len(others):,}, like {others[0][:30]!r}"
+    last_row = cells_of(rows[rows.rfind("\n") + 1 :], len(marks))
+    needs_all = count < _LONG_TABLE_ROWS or _STAR.search(sql) or not all(last_row)
+    needed = [name for name in marks if needs_all or name in sql.lower()] or list(marks)[:1]
+    others: dict[str, list[str]] = {name: [] for name in needed}
+    for batch in _BATCH.finditer(rows):
+        columns = dict(zip(marks, _columns_of(batch[0], len(marks)), strict=True))
+        values = [_values(columns[name], marks[name], others[name]) for name in needed]
+        _insert(database, table["name"], needed, values)
+    for name, cells in others.items():
+        if cells:
+            found = f"{len(cells):,}, like {cells[0][:30]!r}"
             yield f"Cells of {name} that are no numbers count as empty: {found}."
-    # One statement for many rows is much quicker than one for each.
-    cells_in_order = chain.from_iterable(zip(*values.values(), strict=True))
-    names, marks = '", "'.join(values), f"({','.join('?' * len(values))})"
-    while batch := list(islice(cells_in_order, len(values) * max(_VALUES_AT_ONCE // len(values), 1))):
-        rows = ",".join([marks] * (len(batch) // len(values)))
-        database.execute(f'INSERT INTO "{table["name"]}" ("{names}") VALUES {rows}', batch)
-    if any(_ends_in_total(database, table["name"], column, table["count"]) for column in numbers):
-        database.execute(f'DELETE FROM "{table["name"]}" WHERE rowid = ?', [table["count"]])
+    if any(_ends_in_total(database, table["name"], name, count) for name in needed if marks[name]):
+        database.execute(f'DELETE FROM "{table["name"]}" WHERE rowid = ?', [count])
         yield f"The last row of {table['name']} is the sum of the others, and was left out."
+
+
+def _values(cells: list[str], decimal_mark: str, others: list[str]) -> Sequence[Any]:
+    """A column's cells for SQLite. Those that should be numbers and are not are added to `others`."""
+    if not decimal_mark:
+        return [cell or None for cell in cells] if "" in cells else cells
+    if decimal_mark == "." and _PLAIN_NUMBERS.fullmatch("\n".join(cells) + "\n"):
+        return cells  # SQLite converts these by itself.
+    numbers = [number_in(cell, decimal_mark) for cell in cells]
+    others += [cell for cell, number in zip(cells, numbers, strict=True) if cell and number is None]
+    return numbers
+
+
+def _insert(database: sqlite3.Connection, table: str, names: list[str], columns: list[Sequence[Any]]) -> None:
+    """One statement for many rows is much quicker than one for each."""
+    cells = chain.from_iterable(zip(*columns, strict=True))
+    listed, row = '", "'.join(names), f"({','.join('?' * len(names))})"
+    while some := list(islice(cells, len(names) * max(_VALUES_AT_ONCE // len(names), 1))):
+        rows = ",".join([row] * (len(some) // len(names)))
+        database.execute(f'INSERT INTO "{table}" ("{listed}") VALUES {rows}', some)
 
 
 def _ends_in_total(database: sqlite3.Connection, table: str, column: str, count: int) -> bool:

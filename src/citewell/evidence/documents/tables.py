@@ -4,20 +4,21 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import count
+from itertools import count, islice
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
 from citewell.anchors import anchor_label
 from citewell.evidence.documents.sql_process import cells_of, number_in
 from citewell.records import Intent, Page
+from citewell.text import terms
 
 # A longer table is not cut into passages whole. Queries still read all of it.
 MOST_CHUNKED_ROWS = 1000
 MOST_COMPARED_ROWS = 20_000
 
 _HEADER = re.compile(r"^(\|.*)\n\| ?:?-[-:| ]*\n(?=\|)", re.MULTILINE)
-_END = re.compile(r"\n(?!\|)|\Z")
+_END = re.compile(r"\n(?!\|)")
 _SAMPLED_ROWS = 400
 _LEAST_NUMERIC = 0.8
 _OPENING_ROWS = 20
@@ -143,20 +144,21 @@ def _spans(text: str) -> Iterator[tuple[str, int, int]]:
     """Each table's header, and where its rows start and end."""
     end = 0
     while header := _HEADER.search(text, end):
-        end = next(_END.finditer(text, header.end())).start()
+        end = found.start() if (found := _END.search(text, header.end())) else len(text)
         yield header[1], header.end(), end
 
 
 def rows_about(question: str, rows: str) -> Iterator[str]:
+    """The rows that hold a word of the question which few others hold."""
     folded = rows.lower()
     # A few letters change their length with their case.
     folded = folded if len(folded) == len(rows) else rows
-    for word in list(dict.fromkeys(word.strip("?!.,;:\"'()") for word in question.lower().split()))[
-        :_MOST_WORDS
-    ]:
-        as_cell = f" {word} "
-        if word and folded.count(as_cell) <= _MOST_MATCHES:
-            yield from (_row_at(rows, found.start()) for found in re.finditer(re.escape(as_cell), folded))
+    written, asked = (word.strip("?!.,;:\"'()").lower() for word in question.split()), terms(question)
+    words = dict.fromkeys(word for word in written if terms(word) or word in asked)
+    for word in filter(folded.__contains__, islice(words, _MOST_WORDS)):
+        found = list(islice(re.finditer(re.escape(f" {word} "), folded), _MOST_MATCHES + 1))
+        if len(found) <= _MOST_MATCHES:
+            yield from (_row_at(rows, place.start()) for place in found)
 
 
 def _row_at(rows: str, offset: int) -> str:

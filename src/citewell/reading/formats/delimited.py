@@ -1,7 +1,6 @@
 """Rows of cells, from a CSV file or a sheet, as Markdown tables with one line for each row."""
 
 import csv
-import io
 import re
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, chain, groupby, islice
@@ -21,7 +20,7 @@ def read(text: str) -> str:
         delimiter = _delimiter_of(text)
     try:
         # Read leniently, a quotation mark left open would make one cell of all the rows after it.
-        return tables_of(_rows(io.StringIO(text), delimiter, strict=True))
+        return tables_of(_rows(text.splitlines(keepends=True), delimiter))
     except csv.Error:
         return tables_of(_row_alone(line, delimiter) for line in text.split("\n"))
 
@@ -91,12 +90,12 @@ def _width(row: Row) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
-def _rows(lines: Iterable[str], delimiter: str, strict: bool = False) -> Iterator[Row]:
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+def _rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
 
 
 def _row_alone(line: str, delimiter: str) -> Row:
     try:
-        return next(_rows([line.rstrip(" ")], delimiter, strict=True), [])
+        return next(_rows([line.rstrip(" ")], delimiter), [])
     except csv.Error:
         return line.split(delimiter)
