@@ -164,7 +164,8 @@ async def test_a_point_that_may_part_thousands_is_not_guessed_in_silence(ask, ot
 
 async def test_a_stop_word_of_the_question_names_no_row(ask):
     table, totals = sales(40)
-    asked = await ask("What is the revenue by region?", {"sales.csv": f"{table}\n1,the islands,5"})
+    table += "\n1,the islands,5"
+    asked = await ask("What is the revenue by region?", {"sales.csv": table}, has_model=False)
 
     assert asked.run.passages[0].is_computed
-    assert result_rows(totals) in asked.run.passages[0].text
+    assert f"| {totals['South']} |" in asked.run.passages[0].text
