@@ -19,7 +19,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These install software, start servers, or hold a placeholder. Other tests cover what they do.
 NOT_RUN = re.compile(
-    r"^make |pip install|docker|citewell se(?:rve|tup)|THEIR_KEY|sk-\.\.\.|ADMIN_KEY|class Acme|^LANGFLOW_",
+    r"^make |pip install|docker|citewell se(?:rve|tup)|THEIR_KEY|sk-\.\.\.|ADMIN_KEY|^# acme_|^LANGFLOW_",
     re.M,
 )
 

@@ -11,9 +11,9 @@ from citewell.errors import SearchFailed
 from citewell.records import Plan
 from citewell.search.find import find_results
 from citewell.search.providers import PROVIDERS
-from citewell.search.providers.table import filters_table
 from citewell.search.select import select_urls
 from citewell.settings import Settings
+from scripts.provider_table import filters_table
 from tests.servers import Reply, json_reply, searxng_reply
 
 KEY = "key-1234567890"

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Iterable
 from citewell.domains import DomainFilter
 from citewell.errors import BadRequest
 from citewell.reading.failures import NotRead
-from citewell.reading.formats import ISOLATED, format_of
+from citewell.reading.formats import format_of, is_isolated
 from citewell.reading.local import open_upload, read_from_folder, with_uploads
 from citewell.reading.parsing import parse
 from citewell.reading.web import Web
@@ -115,7 +115,7 @@ async def _each(
 def _node_for(download: Download) -> str:
     # HTML Cleaner takes the unknown types too, and gives them their failure reason.
     kind = format_of(download.body, download.final_url, download.content_type)
-    return "PDF Extractor" if kind in ISOLATED else "HTML Cleaner"
+    return "PDF Extractor" if is_isolated(kind) else "HTML Cleaner"
 
 
 def _placeholder(download: Download) -> Page:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 
-from citewell.reading.formats import ISOLATED, format_of, read_document
+from citewell.reading.formats import format_of, is_isolated, read_document
 from citewell.records import Download, Page
 
 _QUICK_BYTES = 2**21
@@ -20,7 +20,7 @@ async def parse(download: Download, ocr_languages: str = "") -> Page:
     file = download.body, download.final_url, download.content_type
     page = await in_thread(
         lambda cancelled: read_document(*file, ocr_languages=ocr_languages, cancelled=cancelled),
-        _SLOW if len(download.body) > _QUICK_BYTES or format_of(*file) in ISOLATED else _QUICK,
+        _SLOW if len(download.body) > _QUICK_BYTES or is_isolated(format_of(*file)) else _QUICK,
     )
     return page.replace(url=download.url, final_url=download.final_url)
 

@@ -16,7 +16,7 @@ from citewell.records import Result, Run
 from citewell.search.deduplicate import fuse, numbered, rank_score
 from citewell.search.dispatch import TIMEOUT_SECONDS, Dispatch, Job, Reply, SearchClient
 from citewell.search.filters import asked_filters, permitted, report_filters
-from citewell.search.providers import PROVIDERS, chosen_providers
+from citewell.search.providers import PROVIDER_NAMES, chosen_providers
 from citewell.search.providers.base import Provider, ProviderFailed, Search
 from citewell.search.providers.folder import Folder
 from citewell.search.searches import asked_search, queries_of, without_given_urls
@@ -25,7 +25,7 @@ from citewell.stage import Context, Options, stage
 if TYPE_CHECKING:
     ProviderName = str
 else:
-    ProviderName = Literal["auto", *PROVIDERS]
+    ProviderName = Literal["auto", *PROVIDER_NAMES]
 
 _MOST_IMAGES = 12
 

@@ -3,18 +3,15 @@
 import logging
 import threading
 from functools import partial
-from importlib import import_module
+from pkgutil import resolve_name
 
 from citewell import markdown
 from citewell.reading.failures import NotRead
-from citewell.reading.formats.detect import Format, format_of, is_readable_name
+from citewell.reading.formats.detect import Format, format_of, is_isolated, is_readable_name
 from citewell.reading.formats.raw_file import RawFile
 from citewell.records import Page
 
-__all__ = ["ISOLATED", "Format", "format_of", "is_readable_name", "read_document"]
-
-# These are parsed by native code, or unpack to any size, so they are read in a child process.
-ISOLATED: frozenset[Format] = frozenset({"pdf", "office", "mail", "picture"})
+__all__ = ["NotRead", "Page", "RawFile", "format_of", "is_isolated", "is_readable_name", "read_document"]
 
 _USUAL_TYPES = {
     "html": "text/html",
@@ -36,10 +33,13 @@ def read_document(
     """Read a body as Markdown. Bad input gives a failed Page, never an error. Safe in any thread.
 
     `ocr_languages` is the setting of that name. Setting `cancelled` stops a child process that reads it.
+
+    >>> read_document(b"port;ships\\nOslo;3", "ports.csv").text.splitlines()
+    ['| port | ships |', '| --- | --- |', '| Oslo | 3 |']
     """
     file = RawFile(body, url, content_type, ocr_languages)
     kind = format_of(body, url, content_type)
-    if kind not in ISOLATED:
+    if not is_isolated(kind):
         return read_in_process(file, kind)
     from citewell.reading.formats.isolation import run_isolated
 
@@ -50,7 +50,7 @@ def read_document(
     return Page.model_validate_json(reply)
 
 
-def _read_as_json(file: RawFile, kind: Format) -> bytes:
+def _read_as_json(file: RawFile, kind: Format | None) -> bytes:
     return read_in_process(file, kind).model_dump_json().encode()
 
 
@@ -61,11 +61,13 @@ def read_in_process(file: RawFile, kind: Format | None) -> Page:
         if kind is None:
             raise file.unsupported()
         # Each format's library is loaded when it is first needed.
-        page: Page = import_module(f"{__name__}.{kind}").read(file)
+        page: Page = resolve_name(kind if ":" in kind else f"{__name__}.{kind}:read")(file)
         if page.scrape_successful and not page.text:
             page = NotRead("empty", " ".join(page.unread) or "It holds no text.").mark_failed(page)
     except NotRead as failure:
         page = failure.page(file.url)
+    except ImportError as error:
+        page = NotRead("unreadable", f"The reader {kind} cannot be loaded: {error}.").page(file.url)
     except Exception as error:  # Parsers meet damaged files with errors of every kind.
         _log.debug("A %s document could not be parsed", kind, exc_info=True)
         detail = f"It is damaged, or is not what its name or type says ({type(error).__name__})."

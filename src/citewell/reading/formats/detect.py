@@ -1,12 +1,14 @@
-"""Which reader a file needs: by its bytes first, then its declared type, then its name."""
+"""Which reader a file needs: a plug-in's, or else by its bytes, then its declared type, then its name."""
 
 import codecs
 import re
-from typing import Literal
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
 
 from citewell.reading.formats.raw_file import RawFile
 
-Format = Literal["html", "text", "notebook", "pdf", "office", "mail", "picture"]
+# The name of a module of this package, or a plug-in's "module:function".
+Format = str
 
 _ENDINGS: dict[Format, str] = {
     "html": "html htm xhtml",
@@ -39,23 +41,38 @@ _HTML_START = re.compile(
 )
 _MIME_START = re.compile(rb"(?:[\w-]+:.*\n|[ \t].*\n)*MIME-Version:", re.IGNORECASE)
 _BINARY = re.compile(rb"[\x00-\x07\x0e-\x19]")
+# These are text, but must never be quoted in an answer.
+_KEYS = re.compile(r"\.(?:pem|key|ppk|p12|pfx|env|tfstate)$|^id_(?:rsa|dsa|ecdsa|ed25519)", re.IGNORECASE)
 _NOT_DOCUMENTS = re.compile(
     r"\.(?:mp[34]|m4[av]|wav|flac|ogg|avi|mkv|mov|webm|zip|[7gx]z|tgz|bz2|rar|tar|jar|whl|iso|dmg"
-    r"|exe|dll|so|dylib|[ao]|class|pyc|wasm|bin|db|sqlite3?|[ot]tf|woff2?|eot|ico|svg|map|lock"
-    # Keys and passwords are text, but must never be quoted in an answer.
-    r"|pem|key|ppk|p12|pfx|env|tfstate)$|^id_(?:rsa|dsa|ecdsa|ed25519)",
+    r"|exe|dll|so|dylib|[ao]|class|pyc|wasm|bin|db|sqlite3?|[ot]tf|woff2?|eot|ico|svg|map|lock)$",
     re.IGNORECASE,
 )
 
 
+@cache
+def plug_ins() -> dict[str, EntryPoint]:
+    """The readers that other packages add, by file ending or media type."""
+    return {point.name.lower().lstrip("."): point for point in entry_points(group="citewell.formats")}
+
+
+def is_isolated(kind: Format | None) -> bool:
+    """Whether it is read in a child process, as native code or a file that unpacks to any size must be."""
+    return kind not in (None, "html", "text", "notebook")
+
+
 def is_readable_name(name: str) -> bool:
     """Whether a file in a folder is worth opening. All are, but for media, archives, programs and keys."""
-    return not _NOT_DOCUMENTS.search(name)
+    has_plug_in = name.lower().rpartition(".")[2] in plug_ins()
+    return not _KEYS.search(name) and (has_plug_in or not _NOT_DOCUMENTS.search(name))
 
 
 def format_of(body: bytes, url: str, content_type: str = "") -> Format | None:
     """None if we read no such file."""
     file = RawFile(body, url, content_type)
+    ending = "" if file.media_type == "text/html" else file.suffix[1:]
+    if plug_in := plug_ins().get(file.media_type) or plug_ins().get(ending):
+        return f"{plug_in.module}:{plug_in.attr}"
     start = body[:1024]
     if signed := next((kind for kind, signature in _SIGNATURES.items() if signature.match(start)), None):
         return signed

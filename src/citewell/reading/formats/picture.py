@@ -7,10 +7,10 @@ from functools import partial
 
 from PIL import Image, ImageFile, ImageOps
 
+from citewell.anchors import unread_sentences
 from citewell.reading.failures import NotRead
 from citewell.reading.formats import ocr
 from citewell.reading.formats.layout import PageLines, lay_out
-from citewell.reading.formats.parts import unread_sentences
 from citewell.reading.formats.raw_file import RawFile
 from citewell.records import Anchor, Page
 

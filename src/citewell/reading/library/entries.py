@@ -13,6 +13,7 @@ import turbohtml
 from citewell.evidence.chunk import passages_of
 from citewell.reading.failures import NotRead
 from citewell.reading.folder import Files, path_of
+from citewell.reading.formats.detect import plug_ins
 from citewell.reading.formats.ocr import find_tesseract
 from citewell.records import Page, Passage
 from citewell.text import terms
@@ -23,8 +24,9 @@ _SECTION_TOKENS = 200
 _MOST_LINKED = 0.5
 _LONGEST_WRITTEN_LINE = 5000
 _READER_CODE = (
-    "text.py", "markdown.py", "dates.py", "reading/formats/**/*.py", "reading/library/entries.py",
-    "evidence/blocks.py", "evidence/sections.py", "evidence/cut.py", "evidence/chunk.py",
+    "text.py", "markdown.py", "dates.py", "anchors.py", "reading/formats/**/*.py",
+    "reading/library/entries.py", "evidence/blocks.py", "evidence/markup.py", "evidence/sections.py",
+    "evidence/cut.py", "evidence/chunk.py",
 )  # fmt: skip
 
 
@@ -58,7 +60,8 @@ def reader_version(ocr_languages: str) -> str:
     package = Path(__file__).parents[2]
     paths = [path for pattern in _READER_CODE for path in sorted(package.glob(pattern))]
     ocr = f"ocr {ocr_languages}" if find_tesseract() else "no ocr"
-    return f"{zlib.crc32(b''.join(map(Path.read_bytes, paths))):08x} {ocr}"
+    added = sorted(f"{name} {one.value} {one.dist and one.dist.version}" for name, one in plug_ins().items())
+    return " ".join([f"{zlib.crc32(b''.join(map(Path.read_bytes, paths))):08x}", ocr, *added])
 
 
 def folded(name: str) -> str:

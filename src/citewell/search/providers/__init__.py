@@ -1,31 +1,39 @@
 """The search providers, and which of them the operator turned on."""
 
 from collections.abc import Sequence
+from importlib.metadata import entry_points
 
 from citewell.errors import BadRequest, BadSetup
 from citewell.records import SearchScope
 from citewell.runtime import Runtime
-from citewell.search.providers.base import Provider
+from citewell.search.providers.base import Capabilities, Provider, ProviderFailed, Search
 from citewell.search.providers.brave import Brave
 from citewell.search.providers.duckduckgo import DuckDuckGo
 from citewell.search.providers.exa import Exa
 from citewell.search.providers.folder import Folder
 from citewell.search.providers.searxng import Searxng
 from citewell.search.providers.serper import Serper
+from citewell.search.providers.service import ApiRequest, HttpProvider
 from citewell.search.providers.tavily import Tavily
 from citewell.search.providers.wolfram import Wolfram
 from citewell.settings import Settings
 
+# What a plug-in builds on.
+__all__ = ["ApiRequest", "Capabilities", "HttpProvider", "Provider", "ProviderFailed", "Search"]
+
 PROVIDERS: dict[str, type[Provider]] = {
     kind.name: kind for kind in (Searxng, Brave, Serper, Exa, Tavily, DuckDuckGo, Folder, Wolfram)
 }
+# A plug-in is loaded only once CITEWELL_PROVIDERS names it.
+_PLUG_INS = {point.name.lower(): point for point in entry_points(group="citewell.providers")}
+PROVIDER_NAMES = list(PROVIDERS | _PLUG_INS)
 
 
 def enabled_providers(settings: Settings) -> list[type[Provider]]:
     """Those in CITEWELL_PROVIDERS, else those configured, else DuckDuckGo. No other is ever asked."""
     if settings.providers:
         return [_listed(name, settings) for name in dict.fromkeys(map(str.lower, settings.providers))]
-    configured = [kind for kind in PROVIDERS.values() if kind.setting and getattr(settings, kind.setting)]
+    configured = [kind for kind in PROVIDERS.values() if kind.setting and kind.setting_in(settings)]
     return configured if any(kind.scope != "facts" for kind in configured) else [DuckDuckGo, *configured]
 
 
@@ -53,9 +61,20 @@ def chosen_providers(names: Sequence[str], scope: SearchScope, runtime: Runtime)
 
 
 def _listed(name: str, settings: Settings) -> type[Provider]:
-    if name not in PROVIDERS:
-        raise BadSetup(f"CITEWELL_PROVIDERS: there is no provider {name!r}. Use {', '.join(PROVIDERS)}.")
-    kind = PROVIDERS[name]
-    if kind.setting and not getattr(settings, kind.setting):
-        raise BadSetup(f"CITEWELL_PROVIDERS names {name}, which needs {Settings.variable(kind.setting)}.")
+    if name not in PROVIDER_NAMES:
+        raise BadSetup(f"CITEWELL_PROVIDERS: there is no provider {name!r}. Use {', '.join(PROVIDER_NAMES)}.")
+    kind = PROVIDERS.get(name) or _plug_in(name)
+    if kind.setting and not kind.setting_in(settings):
+        raise BadSetup(f"CITEWELL_PROVIDERS names {name}, which needs {kind.variable()}.")
+    return kind
+
+
+def _plug_in(name: str) -> type[Provider]:
+    point = _PLUG_INS[name]
+    try:
+        kind = point.load()
+    except (ImportError, AttributeError) as error:
+        raise BadSetup(f"The provider {point.value} cannot be loaded: {error}.") from None
+    if not (isinstance(kind, type) and issubclass(kind, Provider) and getattr(kind, "name", "") == name):
+        raise BadSetup(f"The provider {point.value} must be a subclass of Provider whose name is {name!r}.")
     return kind

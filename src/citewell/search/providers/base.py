@@ -1,6 +1,7 @@
 """What every provider is given, declares and returns."""
 
 import asyncio
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
@@ -8,11 +9,14 @@ from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from typing import Any, ClassVar, Literal, get_args
 
+from pydantic import SecretStr
+
 from citewell.dates import RECENCY_DAYS, DateRange, parse_past_date
 from citewell.domains import DomainRule
 from citewell.languages import UNKNOWN, detect_language
 from citewell.records import Recency, Result, SafeSearch, SearchMode
 from citewell.runtime import Resource
+from citewell.settings import Settings, dotenv
 from citewell.urls import parse_web_url
 
 FailureKind = Literal[
@@ -125,13 +129,27 @@ class Capabilities:
 
 class Provider(Resource, ABC):
     name: ClassVar[str]
-    # The field of Settings that turns it on.
-    setting: ClassVar[str | None]
-    capabilities: ClassVar[Capabilities]
+    # The field of Settings that turns it on. For a plug-in, its variable in lower case.
+    setting: ClassVar[str] = ""
+    capabilities: ClassVar[Capabilities] = Capabilities()
     # Web providers stand in for each other. The others know something else, and are asked beside them.
     scope: ClassVar[Literal["web", "documents", "facts"]] = "web"
     # Asked in turn, and only when every web provider has failed or found nothing.
     last_resorts: ClassVar[tuple[type["Provider"], ...]] = ()
+
+    @classmethod
+    def variable(cls) -> str:
+        """The environment variable of `setting`."""
+        field = cls.setting or "endpoints"
+        return Settings.variable(field) if field in Settings.model_fields else field.upper()
+
+    @classmethod
+    def setting_in(cls, settings: Settings) -> str:
+        """The value of `setting`, which is empty if there is none."""
+        if cls.setting not in Settings.model_fields:
+            return (os.environ.get(cls.variable()) or dotenv().get(cls.variable(), "")).strip()
+        value = getattr(settings, cls.setting)
+        return value.get_secret_value() if isinstance(value, SecretStr) else str(value or "")
 
     @property
     def has_queue(self) -> bool:

@@ -10,7 +10,7 @@ import httpx
 from citewell.records import Result
 from citewell.runtime import Runtime
 from citewell.search.providers.base import DAY_TO_YEAR, Capabilities, ProviderFailed, Search
-from citewell.search.providers.service import Call, HttpProvider
+from citewell.search.providers.service import ApiRequest, HttpProvider
 
 # Brave rejects a search that names any other language or country.
 _LANGUAGES = (
@@ -68,7 +68,7 @@ class Brave(HttpProvider):
         self._last_sent = time.monotonic()
         return await super().fetch(search)
 
-    def request(self, search: Search) -> Call:
+    def request(self, search: Search) -> ApiRequest:
         language = search.likely_language if search.likely_language in _LANGUAGES.split() else None
         # Image search knows only off and strict.
         too_fine = search.mode == "images" and search.safe_search == "moderate"
@@ -82,7 +82,7 @@ class Brave(HttpProvider):
             "safesearch": "strict" if too_fine else search.safe_search,
         }
         headers = {"X-Subscription-Token": self.key, "Accept": "application/json"}
-        return Call(f"/res/v1/{search.mode}/search", headers, params)
+        return ApiRequest(f"/res/v1/{search.mode}/search", headers, params)
 
     def check(self, response: httpx.Response) -> None:
         if response.status_code == 422 and "SUBSCRIPTION_TOKEN_INVALID" in response.text:

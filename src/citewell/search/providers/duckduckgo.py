@@ -26,7 +26,6 @@ _HOMES |= {"uk": "ua", "he": "il", "hi": "in", "ar": "xa", "vi": "vn", "pt": "br
 class _FreeEngine(Provider):
     """ddgs waits for every engine that it starts, so each is asked by itself."""
 
-    setting = None
     # The engines of ddgs for each mode.
     backends: ClassVar[dict[SearchMode, str]]
     advice = ""

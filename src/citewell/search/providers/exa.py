@@ -5,7 +5,7 @@ import httpx
 from citewell.dates import DateRange
 from citewell.records import Result
 from citewell.search.providers.base import Capabilities, Search
-from citewell.search.providers.service import Call, HttpProvider, domain_list
+from citewell.search.providers.service import ApiRequest, HttpProvider, domain_list
 
 _CATEGORIES = {"academic": "publication", "news": "news"}
 
@@ -18,7 +18,7 @@ class Exa(HttpProvider):
         domains="list", date_range=True, countries=True, safe_search=True, modes=("academic", "news")
     )
 
-    def request(self, search: Search) -> Call:
+    def request(self, search: Search) -> ApiRequest:
         dates = search.dates or DateRange()
         body = {
             "query": search.short_text,
@@ -32,7 +32,7 @@ class Exa(HttpProvider):
             "userLocation": search.country,
             "moderation": search.safe_search and search.safe_search != "off",
         }
-        return Call("/search", {"x-api-key": self.key}, json=body)
+        return ApiRequest("/search", {"x-api-key": self.key}, json=body)
 
     def parse(self, response: httpx.Response, search: Search) -> list[Result]:
         rows = [row | {"text": " … ".join(row.get("highlights") or [])} for row in response.json()["results"]]

@@ -9,14 +9,13 @@ from citewell.reading.library.library import IndexLost, Library
 from citewell.reading.library.listing import asks_for_listing, listing_of
 from citewell.reading.library.status import has_files, has_text, unread_files, unread_warning
 from citewell.records import Result
-from citewell.search.providers.base import Capabilities, Provider, ProviderFailed, Search
+from citewell.search.providers.base import Provider, ProviderFailed, Search
 from citewell.text import shorten
 
 
 class Folder(Provider):
     name = "folder"
     setting = "folder"
-    capabilities = Capabilities()
     scope = "documents"
 
     async def search(self, search: Search) -> list[Result]:

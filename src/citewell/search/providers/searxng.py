@@ -6,7 +6,7 @@ import httpx
 
 from citewell.records import Result
 from citewell.search.providers.base import DAY_TO_YEAR, Capabilities, ProviderFailed, Search
-from citewell.search.providers.service import Call, HttpProvider
+from citewell.search.providers.service import ApiRequest, HttpProvider
 from citewell.text import shorten
 
 # A word that starts with one of these picks an engine, a language or a timeout, or redirects elsewhere.
@@ -35,9 +35,11 @@ class Searxng(HttpProvider):
 
     @property
     def address_advice(self) -> str:
-        return f"Check that {self.variable} is the address of a running SearXNG, like http://localhost:8080."
+        return (
+            f"Check that {self.variable()} is the address of a running SearXNG, like http://localhost:8080."
+        )
 
-    def request(self, search: Search) -> Call:
+    def request(self, search: Search) -> ApiRequest:
         params = {
             "q": " ".join(_CONTROL.sub("", search.text_with_sites).split()),
             "format": "json",
@@ -48,11 +50,11 @@ class Searxng(HttpProvider):
             "safesearch": _SAFE_SEARCH.get(search.safe_search or ""),
         }
         # The reasons for which engines failed come in this language.
-        return Call("/search", {"Accept-Language": "en"}, params)
+        return ApiRequest("/search", {"Accept-Language": "en"}, params)
 
     def check(self, response: httpx.Response) -> None:
         if response.status_code == 401:
-            message = f"wants a login (HTTP 401). Set {self.variable} as https://user:password@host."
+            message = f"wants a login (HTTP 401). Set {self.variable()} as https://user:password@host."
             raise ProviderFailed("refused", message)
         if response.status_code == 403:
             message = "refused to answer in JSON (HTTP 403). Add json to search.formats in its settings.yml."

@@ -7,7 +7,7 @@ import httpx
 
 from citewell.records import Result
 from citewell.search.providers.base import ALL_RECENCIES, Capabilities, ProviderFailed, Search
-from citewell.search.providers.service import Call, HttpProvider
+from citewell.search.providers.service import ApiRequest, HttpProvider
 
 # Each mode's path, and the key of its results.
 _INDEXES = {
@@ -46,7 +46,7 @@ class Serper(HttpProvider):
         words = [search.text.replace('"', " ").replace("site:", " "), *(rule.host for rule in search.allowed)]
         return await super().search(replace(fewer, text=" ".join(words), allowed=(), denied=()))
 
-    def request(self, search: Search) -> Call:
+    def request(self, search: Search) -> ApiRequest:
         body = {
             "q": search.text_with_sites,
             "num": search.count,
@@ -54,7 +54,7 @@ class Serper(HttpProvider):
             "hl": "zh-cn" if search.language == "zh" else search.language,
             "gl": search.country and search.country.lower(),
         }
-        return Call(_INDEXES[search.mode][0], {"X-API-KEY": self.key}, json=body)
+        return ApiRequest(_INDEXES[search.mode][0], {"X-API-KEY": self.key}, json=body)
 
     def check(self, response: httpx.Response) -> None:
         if response.status_code == 400 and "credits" in response.text:

@@ -2,20 +2,21 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar
 
 import httpx
 
 from citewell.domains import DomainRule
 from citewell.http import Services
+from citewell.reading.fetch import retry_after
 from citewell.records import Result
 from citewell.search.providers.base import Provider, ProviderFailed, Search
-from citewell.settings import Settings
 from citewell.text import shorten
 
 
 @dataclass(frozen=True)
-class Call:
+class ApiRequest:
     """A GET with `params`, or a POST of `json`. Values that are None are left out."""
 
     path: str
@@ -28,7 +29,7 @@ class HttpProvider(Provider):
     default_url: ClassVar[str]
 
     @abstractmethod
-    def request(self, search: Search) -> Call: ...
+    def request(self, search: Search) -> ApiRequest: ...
 
     @abstractmethod
     def parse(self, response: httpx.Response, search: Search) -> list[Result]: ...
@@ -36,13 +37,9 @@ class HttpProvider(Provider):
     def base_url(self, search: Search) -> str:
         return self.settings.endpoints.get(self.name, self.default_url)
 
-    @property
+    @cached_property
     def key(self) -> str:
-        return str(getattr(self.settings, str(self.setting)).get_secret_value())
-
-    @property
-    def variable(self) -> str:
-        return Settings.variable(self.setting or "endpoints")
+        return self.setting_in(self.settings) if self.setting else ""
 
     @property
     def address_advice(self) -> str:
@@ -78,23 +75,23 @@ class HttpProvider(Provider):
         if status < 400 or status == 404:
             what = "found no such address" if status == 404 else "sent a redirect, which is never followed"
             raise ProviderFailed("bad_reply", f"{what} (HTTP {status}). {self.address_advice}")
-        said = shorten(self.settings.redact(response.text), 200)
+        said = self.settings.redact(response.text)
+        said = shorten(said.replace(self.key, "[key]") if self.key else said, 200)  # It may be a plug-in's.
         raise ProviderFailed("bad_reply", f"rejected the search (HTTP {status}: {said}). Check the filters.")
 
     def key_refused(self, response: httpx.Response) -> ProviderFailed:
-        message = f"refused the key (HTTP {response.status_code}). Check {self.variable}."
+        message = f"refused the key (HTTP {response.status_code}). Check {self.variable()}."
         return ProviderFailed("refused", message)
 
     def out_of_credit(self, response: httpx.Response) -> ProviderFailed:
-        message = f"has no credit left (HTTP {response.status_code}). Top up the account of {self.variable}."
-        return ProviderFailed("refused", message)
+        advice = f"Top up the account of {self.variable()}."
+        return ProviderFailed("refused", f"has no credit left (HTTP {response.status_code}). {advice}")
 
     def rate_limited(self, response: httpx.Response, advice: str) -> ProviderFailed:
-        wait = response.headers.get("retry-after", "")
-        seconds = float(wait) if wait.isdecimal() else None
+        seconds = retry_after(429, response.headers)
         return ProviderFailed("rate_limited", f"hit its rate limit (HTTP 429). {advice}", seconds)
 
-    async def _send(self, base_url: str, call: Call) -> httpx.Response:
+    async def _send(self, base_url: str, call: ApiRequest) -> httpx.Response:
         try:
             url = httpx.URL(base_url.rstrip("/") + call.path)
             return await self.runtime.get(Services).client.request(
@@ -112,7 +109,7 @@ class HttpProvider(Provider):
             message = f"has an address that is no http or https URL. {self.address_advice}"
             raise ProviderFailed("refused", message) from None
         except (UnicodeEncodeError, httpx.LocalProtocolError):
-            message = f"has a key with characters that cannot be sent. Check {self.variable}."
+            message = f"has a key with characters that cannot be sent. Check {self.variable()}."
             raise ProviderFailed("refused", message) from None
         except httpx.HTTPError as error:
             message = f"could not be reached ({type(error).__name__}). {self.address_advice}"

@@ -7,7 +7,7 @@ import httpx
 from citewell.dates import DateRange
 from citewell.records import Result
 from citewell.search.providers.base import DAY_TO_YEAR, Capabilities, Search
-from citewell.search.providers.service import Call, HttpProvider, domain_list
+from citewell.search.providers.service import ApiRequest, HttpProvider, domain_list
 
 # Tavily takes a country by its name.
 _COUNTRIES = {
@@ -38,7 +38,7 @@ class Tavily(HttpProvider):
         worldwide_modes=("news",),
     )
 
-    def request(self, search: Search) -> Call:
+    def request(self, search: Search) -> ApiRequest:
         dates = search.dates or DateRange()
         # Tavily rejects a range that starts and ends on one day.
         if dates.last and dates.first == dates.last:
@@ -56,7 +56,7 @@ class Tavily(HttpProvider):
             "language": search.language,
             "filter_by_language": True if search.language else None,
         }
-        return Call("/search", {"Authorization": f"Bearer {self.key}"}, json=body)
+        return ApiRequest("/search", {"Authorization": f"Bearer {self.key}"}, json=body)
 
     def check(self, response: httpx.Response) -> None:
         if response.status_code in (432, 433):

@@ -8,7 +8,7 @@ import httpx
 
 from citewell.records import Result
 from citewell.search.providers.base import Capabilities, ProviderFailed, Search
-from citewell.search.providers.service import Call, HttpProvider
+from citewell.search.providers.service import ApiRequest, HttpProvider
 
 # The languages whose edition has another code.
 _EDITIONS = {"nb": "no"}
@@ -18,13 +18,12 @@ _QUERY_CHARACTERS = 300
 
 class Wikipedia(HttpProvider):
     name = "wikipedia"
-    setting = None
     capabilities = Capabilities(languages=True)
 
     def base_url(self, search: Search) -> str:
         return self.settings.endpoints.get(self.name, _edition(search))
 
-    def request(self, search: Search) -> Call:
+    def request(self, search: Search) -> ApiRequest:
         params = {
             "action": "query",
             "list": "search",
@@ -33,7 +32,7 @@ class Wikipedia(HttpProvider):
             "format": "json",
         }
         # Wikimedia refuses clients that do not name themselves.
-        return Call(
+        return ApiRequest(
             "/w/api.php", {"User-Agent": f"Citewell/{version('lfx-citewell')} (answer engine)"}, params
         )
 

@@ -6,8 +6,8 @@ from urllib.parse import urlencode
 import httpx
 
 from citewell.records import Result
-from citewell.search.providers.base import Capabilities, Search
-from citewell.search.providers.service import Call, HttpProvider
+from citewell.search.providers.base import Search
+from citewell.search.providers.service import ApiRequest, HttpProvider
 
 _NOT_UNDERSTOOD = 501
 # Lines that repeat the question or point at pictures and code, none of which is evidence.
@@ -21,12 +21,11 @@ class Wolfram(HttpProvider):
     name = "wolfram"
     setting = "wolfram_alpha_appid"
     default_url = "https://www.wolframalpha.com"
-    capabilities = Capabilities()
     scope = "facts"
 
-    def request(self, search: Search) -> Call:
+    def request(self, search: Search) -> ApiRequest:
         params = {"input": search.short_text, "maxchars": 1500}
-        return Call("/api/v1/llm-api", {"Authorization": f"Bearer {self.key}"}, params)
+        return ApiRequest("/api/v1/llm-api", {"Authorization": f"Bearer {self.key}"}, params)
 
     def check(self, response: httpx.Response) -> None:
         if response.status_code != _NOT_UNDERSTOOD:

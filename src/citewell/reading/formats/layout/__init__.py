@@ -8,7 +8,7 @@ from statistics import median_low
 from typing import NamedTuple
 
 from citewell import markdown
-from citewell.anchors import anchor_to
+from citewell.anchors import anchor_to, join_with_anchors
 from citewell.reading.formats.layout.aligned_tables import aligned_table
 from citewell.reading.formats.layout.lines import (
     BULLETS,
@@ -18,7 +18,6 @@ from citewell.reading.formats.layout.lines import (
     Line,
     rejoined,
 )
-from citewell.reading.formats.parts import joined
 from citewell.records import Anchor
 
 _SENTENCE_END = re.compile(r"[.!?:。！？：][\"'”’)）]*$")
@@ -43,7 +42,9 @@ def lay_out(pages: list[PageLines]) -> tuple[str, list[Anchor]]:
     body_size = max(sizes, key=sizes.__getitem__, default=0)
     texts = ["\n\n".join(_blocks(lines, body_size)) for lines in _without_running_heads(pages)]
     compounds = {word.lower() for text in texts for word in _COMPOUND.findall(text)}
-    return joined((anchor_to("page", number), _tidy(text, compounds)) for number, text in enumerate(texts, 1))
+    return join_with_anchors(
+        (anchor_to("page", number), _tidy(text, compounds)) for number, text in enumerate(texts, 1)
+    )
 
 
 def _tidy(text: str, compounds: set[str]) -> str:

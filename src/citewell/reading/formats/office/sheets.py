@@ -17,13 +17,12 @@ from olefile import OleFileIO
 from python_calamine import CalamineWorkbook, CellError, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
 from citewell import markdown
-from citewell.anchors import anchor_to
+from citewell.anchors import anchor_to, join_with_anchors
 from citewell.reading.failures import NotRead, needs_password
 from citewell.reading.formats.delimited import tables_of
 from citewell.reading.formats.office import open_document
 from citewell.reading.formats.office.archive import Archive
 from citewell.reading.formats.office.renderer import Renderer
-from citewell.reading.formats.parts import joined
 from citewell.reading.formats.raw_file import RawFile
 from citewell.records import Page
 
@@ -51,7 +50,7 @@ def read(file: RawFile, kind: str) -> Page:
         is_whole = formatted and all(map(ge, _filled(formatted), _filled(rows)))
         text = f"## {' '.join(name.split())}\n\n{tables_of(formatted if is_whole else rows)}"
         parts.append((anchor_to("sheet", name), markdown.visible(text)))
-    text, anchors = joined(parts)
+    text, anchors = join_with_anchors(parts)
     unread = [f"The hidden sheet {name} was left out. Unhide it to have it read." for name in hidden]
     if archive and any(_NEVER_RUN.search(archive.read(name)) for name in _worksheets(archive)):
         unread.append("Some formulas have no saved result, so their cells are empty. Save it again in Excel.")

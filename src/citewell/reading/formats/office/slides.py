@@ -6,11 +6,10 @@ import anydoc
 from lxml import etree
 
 from citewell import markdown
-from citewell.anchors import anchor_to
+from citewell.anchors import anchor_to, join_with_anchors, unread_sentences
 from citewell.reading.formats.office import open_document
 from citewell.reading.formats.office.archive import Archive, element_like, links_of
 from citewell.reading.formats.office.renderer import Renderer
-from citewell.reading.formats.parts import joined, unread_sentences
 from citewell.reading.formats.raw_file import RawFile
 from citewell.records import Page
 
@@ -41,7 +40,7 @@ def read(file: RawFile, kind: anydoc.Format) -> Page:
         parts.append((anchor_to("slide", number) if number else "", text))
         if reason:
             reasons[number] = reason
-    text, anchors = joined(parts)
+    text, anchors = join_with_anchors(parts)
     return Page(
         url=file.url,
         text=text,

@@ -10,10 +10,10 @@ import pypdfium2
 from pypdfium2 import raw
 
 from citewell import markdown
+from citewell.anchors import unread_sentences
 from citewell.reading.failures import NotRead, needs_password
 from citewell.reading.formats import ocr
 from citewell.reading.formats.layout import PageLines, lay_out
-from citewell.reading.formats.parts import unread_sentences
 from citewell.reading.formats.pdf.forms import with_annotations
 from citewell.reading.formats.pdf.glyphs import Glyphs
 from citewell.reading.formats.pdf.ruled_tables import with_ruled_tables
