@@ -139,7 +139,7 @@ def test_comments_notes_headers_and_footers_are_read():
 @pytest.mark.parametrize("name", ["text.doc", "text.odt"])
 def test_other_word_processors_files_keep_their_structure(name):
     text = sample(name).text
-    assert "# Scope\n\nAbout 10⁶ cells" in text
+    assert "# Scope\n\nAbout 10⁶ cells, H₂O ~~old~~\n\n" in text
     assert "1. One\n\nbetween\n\n2. Two" in text
     assert "| m | 1 |\n| m | 2 |" in text
 
@@ -148,6 +148,13 @@ def test_an_open_document_text_reads_as_it_is_shown():
     text = sample("text.odt").text
     assert "About 10⁶ cells, H₂O ~~old~~\n\nComment by Bo: Too many" in text
     assert text.endswith("Page header: Ref Q-1\n\nPage footer: Foot 9")
+
+
+@pytest.mark.parametrize(
+    "hidden", [r"{\v a \u1046? \'e9 b}", r"\v a\v0 ", r"\v a{\b b}\plain ", r"{\b\v {a}\i b}"]
+)
+def test_rtf_gives_no_hidden_text(hidden):
+    assert upload("a.rtf", rf"{{\rtf1 CO{{\sub 2}} {hidden}rose.\par}}").text == "CO₂ rose."
 
 
 def test_rtf_reads_as_it_is_shown():

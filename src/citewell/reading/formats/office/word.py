@@ -8,9 +8,8 @@ from contextlib import suppress
 import anydoc
 
 from citewell import markdown
-from citewell.reading.formats.office import open_document
+from citewell.reading.formats.office import old_word, open_document, rtf
 from citewell.reading.formats.office.archive import Archive, Element, attribute, element_like
-from citewell.reading.formats.office.old_word import with_powers_disguised
 from citewell.reading.formats.office.renderer import Renderer
 from citewell.reading.formats.raw_file import RawFile
 from citewell.records import Page
@@ -29,43 +28,24 @@ _PAGE_COUNTER = re.compile(
     r"\W*(?:(?:page|seite|página|pagina)?\W*\0(?:\W*(?:of|von|de|sur|di)?\W*\0)?)\W*$", re.I
 )
 _PAGE_FIELD = re.compile(r"\s*(?:PAGE|NUMPAGES|SECTIONPAGES)\b")
-_NOT_ASCII = re.compile(rb"[\x80-\xff]+")
-_RTF_WORDS = rb"(?:\s*\\[a-z]++-?\d*+ ?)"
-_RTF_POWER = re.compile(rb"(\\super\b ?(?:\s*\{|%b)*+\s*)(-?\d+)(?=\s*[}\\])" % _RTF_WORDS)
-_RTF_HIDDEN = re.compile(rb"(\{%b*?\\v\b%b*+)(?:[^\\{}]|\\'..)*" % (_RTF_WORDS, _RTF_WORDS))
 
 
 def read(file: RawFile, kind: anydoc.Format) -> Page:
-    prepare = {"docx": _word_as_shown, "odt": open_document.text_as_shown, "rtf": _rtf_as_shown}.get(kind)
+    prepare = {"docx": _word_as_shown, "odt": open_document.text_as_shown, "rtf": rtf.as_shown}.get(kind)
     document = anydoc.to_document(prepare(file.body) if prepare else file.body, kind)
     text, reason = Renderer(document, file).render(document.blocks)
     if kind == "doc":
-        with suppress(OSError, struct.error, IndexError):  # Word 95 has other tables.
-            body, powers = with_powers_disguised(file.body, text)
+        with suppress(OSError, struct.error, IndexError, ValueError):  # Word 95 has other tables.
+            body, digits = old_word.as_shown(file.body, text)
             if body != file.body:
                 document = anydoc.to_document(body, kind)
-                text = Renderer(document, file).render(document.blocks)[0].translate(powers)
+                text = Renderer(document, file).render(document.blocks)[0].translate(digits)
     return Page(
         url=file.url,
         text=text,
         title=markdown.opening_heading(text),
         unread=[f"Its pictures were not read. {reason}"] if reason else [],
     )
-
-
-def _rtf_as_shown(body: bytes) -> bytes:
-    def raised(power: re.Match[bytes]) -> bytes:
-        return power[1] + _rtf_letters(markdown.superscript(power[2].decode()))
-
-    # RTF should be ASCII, but scripts write UTF-8 into it.
-    with suppress(UnicodeError):
-        body = _NOT_ASCII.sub(lambda letters: _rtf_letters(letters[0].decode()), body)
-    return _RTF_HIDDEN.sub(rb"\1", _RTF_POWER.sub(raised, body[body.find(b"{") :]))
-
-
-def _rtf_letters(text: str) -> bytes:
-    units = struct.iter_unpack("<h", text.encode("utf-16-le"))
-    return b"{\\uc1" + b"".join(b"\\u%d?" % unit for (unit,) in units) + b"}"
 
 
 def _word_as_shown(body: bytes) -> bytes:
