@@ -28,7 +28,7 @@ demo: .venv/server
 	CITEWELL_PROVIDERS=folder CITEWELL_FOLDER=docs $(BIN)/citewell ask "How does Citewell check a claim against its source?"
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 node_modules/.package-lock.json: package-lock.json
 	npm ci --no-audit --no-fund

@@ -16,11 +16,11 @@ ROOT = Path(__file__).resolve().parent.parent
 
 def generated_files() -> Iterator[tuple[Path, str]]:
     """The node files come first, because the flows are drawn from what LangFlow makes of them."""
+    from flow_builder import draw, load_registry
+    from node_files import NODES
     from provider_table import filters_table
+    from reference import nodes_reference, settings_reference
 
-    from citewell.langflow.bundle import NODES
-    from citewell.langflow.drawing import draw, load_registry
-    from citewell.langflow.reference import nodes_reference, settings_reference
     from citewell.pipelines import PIPELINES
 
     for node in NODES.values():

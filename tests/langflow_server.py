@@ -2,13 +2,16 @@
 
 import json
 import os
+import secrets
 import socket
 import subprocess
 import sys
 import time
 import uuid
+from contextlib import ExitStack, suppress
 
 import httpx
+import psutil
 
 from citewell.langflow.importing import shipped_flows
 
@@ -16,13 +19,16 @@ MAIN = "planner-reranker-citations"
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Below the range that the system hands out, since a server may take half a minute to claim it."""
+    while True:
+        port = secrets.choice(range(20_000, 30_000))
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 class LangFlowServer:
     def __init__(self, home, environment, *arguments):
-        port = free_port()
+        port, self._clients = free_port(), ExitStack()
         self.home, self.url, self.log = home, f"http://127.0.0.1:{port}", home / "serve.log"
         command = [sys.executable, "-m", "citewell", "serve", "--port", str(port), *arguments]
         environment = {**os.environ, "CITEWELL_HOME": str(home), **environment}
@@ -41,15 +47,18 @@ class LangFlowServer:
         deadline = time.monotonic() + 360
         while self.process.poll() is None and time.monotonic() < deadline:
             try:
-                if httpx.get(f"{self.url}/v1/health").status_code == 200:
+                # Loading the certificates for each try would take much of a processor.
+                if httpx.get(f"{self.url}/v1/health", verify=False).status_code == 200:
                     return
             except httpx.TransportError:
                 pass
-            time.sleep(0.5)
+            time.sleep(0.2)
         raise RuntimeError(f"citewell serve did not come up:\n{self.log.read_text()[-4000:]}")
 
     def client_for(self, key):
-        return httpx.Client(base_url=self.url, headers={"x-api-key": key}, timeout=120)
+        client = httpx.Client(base_url=self.url, headers={"x-api-key": key}, timeout=120)
+        self._clients.callback(client.close)
+        return client
 
     def post_run(self, flow, question, **more):
         """A question that is not text is sent as JSON."""
@@ -84,11 +93,14 @@ class LangFlowServer:
             return client.post("/api/v1/api_key/", json={"name": "test"}).json()["api_key"]
 
     def close(self):
-        self.process.terminate()
-        try:
-            self.process.wait(30)
-        except subprocess.TimeoutExpired:
-            self.process.kill()
+        """Killed, since workers that have lost their Redis take long to stop."""
+        self._clients.close()
+        if self.process.poll() is None:
+            server = psutil.Process(self.process.pid)
+            for process in [server, *server.children(recursive=True)]:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+        self.process.wait()
 
 
 def shipped(endpoint=MAIN):

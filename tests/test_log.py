@@ -41,3 +41,13 @@ async def test_a_model_that_repeats_its_prompt_puts_none_of_it_in_the_log(engine
         "The model openai/scripted failed: HTTP 422.",
         "flow='basic-sonar' failed in Answer LLM: ModelFailed",
     ]
+
+
+def test_the_servers_log_has_the_runs_and_no_text_or_key(langflow, world):
+    start = len(langflow.log.read_text())
+    langflow.run("basic-sonar", QUESTION)
+    world.script = echo_prompt
+    assert langflow.post_run("basic-sonar", QUESTION).is_server_error
+    log = langflow.log.read_text()[start:]
+    assert log.count(" seconds=") == log.count("failed in Answer LLM") == 1
+    assert not any(secret in log for secret in ("Varn", langflow.key, "must-stay-secret")), log

@@ -34,9 +34,9 @@ RUN = Run(
 
 
 def settled(kind, body):
-    order = kind.model_validate(body).order()
-    order.settle()
-    return order
+    call = kind.model_validate(body).flow_call()
+    call.validate()
+    return call
 
 
 @pytest.mark.parametrize(
@@ -101,22 +101,22 @@ def test_concise_chunks_carry_the_sources_first_and_last():
 def test_chat_options_reach_the_request():
     options = {"search_context_size": "high", "user_location": {"approximate": {"country": "de"}}}
     body = chat(web_search_options=options, num_search_results=3, max_completion_tokens=50, max_tokens=None)
-    order = settled(ChatBody, body | {"n": 1, "frequency_penalty": 0, "stream_options": {"a": 1}})
-    request = order.request
+    call = settled(ChatBody, body | {"n": 1, "frequency_penalty": 0, "stream_options": {"a": 1}})
+    request = call.request
     assert (request.country, request.evidence_tokens, request.max_results) == ("DE", 6000, 3)
     assert (request.generation.max_tokens, request.return_related_questions) == (50, False)
-    assert order.warnings == []
+    assert call.warnings == []
 
 
 def test_what_cannot_be_honoured_is_named():
     options = {"user_location": {"latitude": 1.5}, "search_type": "pro"}
     body = chat(n=2, tools=[{"type": "function"}], web_search_options=options, search_mode="sec")
-    order = settled(ChatBody, body | {"last_updated_after_filter": "3/1/2024"})
+    call = settled(ChatBody, body | {"last_updated_after_filter": "3/1/2024"})
     for name in ("n", "tools", "web_search_options.search_type", "web_search_options.user_location.latitude"):
-        assert f" {name}" in order.warnings[-1]
-    assert "last_updated_after_filter was applied as search_after_date_filter." in order.warnings
-    assert str(order.request.search_after_date_filter) == "2024-03-01"
-    assert order.request.search_domain_filter == ["sec.gov"]
+        assert f" {name}" in call.warnings[-1]
+    assert "last_updated_after_filter was applied as search_after_date_filter." in call.warnings
+    assert str(call.request.search_after_date_filter) == "2024-03-01"
+    assert call.request.search_domain_filter == ["sec.gov"]
 
 
 def test_the_agent_takes_filters_from_its_tool_and_from_the_top_level():
@@ -124,13 +124,13 @@ def test_the_agent_takes_filters_from_its_tool_and_from_the_top_level():
     tools = [search, {"type": "image_search"}, {"type": "function", "name": "add"}]
     schema = {"format": {"type": "json_schema", "name": "height", "schema": {"type": "object"}}}
     body = {"input": "Why?", "tools": tools, "search_domain_filter": ["a.org"], "text": schema}
-    order = settled(ResponsesBody, body | {"preset": "pro-search", "instructions": "Be brief."})
-    request = order.request
+    call = settled(ResponsesBody, body | {"preset": "pro-search", "instructions": "Be brief."})
+    request = call.request
     assert (request.search_recency_filter, request.search_domain_filter) == ("week", ["a.org"])
     assert (request.evidence_tokens, request.return_images, request.max_steps) == (100, True, 3)
     assert request.generation.response_format["json_schema"]["name"] == "height"
     assert request.instructions == "Be brief."
-    assert order.warnings == ["Ignored a tool of type function: it is never called."]
+    assert call.warnings == ["Ignored a tool of type function: it is never called."]
 
 
 def test_the_agent_does_not_search_with_only_the_fetch_tool():
@@ -158,10 +158,10 @@ NOTE = base64.b64encode(b"A note.").decode()
 )
 def test_a_file_becomes_an_upload_and_marks_the_later_answers(part):
     turns = [{"role": "user", "content": [part]}, {"role": "assistant", "content": "It is a note."}]
-    order = settled(ChatBody, {"messages": [*turns, {"role": "user", "content": "Whose?"}]})
-    assert [(upload.name, upload.content) for upload in order.uploads] == [("file-1.txt", b"A note.")]
-    assert order.request.history[-1].quotes_upload
-    assert NOTE not in order.text
+    call = settled(ChatBody, {"messages": [*turns, {"role": "user", "content": "Whose?"}]})
+    assert [(upload.name, upload.content) for upload in call.uploads] == [("file-1.txt", b"A note.")]
+    assert call.request.history[-1].quotes_upload
+    assert NOTE not in call.text
 
 
 def test_a_file_given_by_url_is_read():
@@ -189,8 +189,8 @@ def test_a_refusal_names_the_field(kind, body, named):
 
 
 def test_the_text_for_the_flow_keeps_backslashes():
-    order = settled(SearchBody, {"query": 'C:\\new "\\\\n"\n\\'})
-    assert json.loads(order.text) == {"query": 'C:\\new "\\\\n"\n\\'}
+    call = settled(SearchBody, {"query": 'C:\\new "\\\\n"\n\\'})
+    assert json.loads(call.text) == {"query": 'C:\\new "\\\\n"\n\\'}
 
 
 @pytest.mark.parametrize(

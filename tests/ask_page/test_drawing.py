@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from citewell.ask_page.citing import CitedAnswer
 from citewell.ask_page.live import frames
 from citewell.ask_page.prose import Prose
-from citewell.ask_page.threads import Answer, Question, Turn
+from citewell.ask_page.threads import Answer, Question, ThreadTurn
 from citewell.ask_page.views import part
 from citewell.records import Chunk, Claim, Repair, Source
 
@@ -37,7 +37,7 @@ def turn_of(text, doubted="", **more):
     )
     sources = [Source(source_id=number, title="Tides", url=URL) for number in (1, 2)]
     answer = Answer(answer=text, chunks=CHUNKS, sources=sources, **{"claims": [claim] * bool(doubted)} | more)
-    return Turn(question=Question(text="Why?", title="Why?", depth="quick", **ids), answer=answer)
+    return ThreadTurn(question=Question(text="Why?", title="Why?", depth="quick", **ids), answer=answer)
 
 
 class Drawn(HTMLParser):

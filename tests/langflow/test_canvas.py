@@ -5,9 +5,9 @@ import uuid
 from lfx.graph.flow_builder import empty_flow
 from playwright.sync_api import expect
 
-from citewell.langflow.bundle import NODES
 from citewell.langflow.fields import bounds_of
 from citewell.pipelines import STAGES
+from scripts.node_files import NODES
 from tests.langflow.browser import last_answer, new_chat, open_flow, open_playground, photograph, say
 from tests.langflow_server import node_of, shipped
 from tests.operations.processes import wait_until

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from citewell.langflow.bundle import NODES
+from scripts.node_files import NODES
 from tests.langflow_server import MAIN, set_field, shipped
 from tests.servers import Reply, article, json_reply
 from tests.world import FACT, PAGES, QUESTION, chunk_with

@@ -7,8 +7,10 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+from lfx.graph.flow_builder import remove_component
 
 from citewell.settings import Settings
+from tests.langflow_server import set_field, shipped
 from tests.operations.processes import wait_until
 from tests.servers import Reply, model_reply
 from tests.world import QUESTION, answer_from_evidence
@@ -67,3 +69,20 @@ def test_what_has_streamed_is_stored_with_a_label_in_case_the_server_dies(langfl
             assert "cut off" in stored()
         finally:
             resumed.set()
+
+
+def test_a_webhooks_run_counts_until_it_ends(langflow, world):
+    limit, resumed = Settings.model_fields["max_runs"].default, threading.Event()
+    world.script = lambda request: resumed.wait(300) and answer_from_evidence(request)
+    flow = shipped("basic-sonar")
+    remove_component(flow, "ChatInput-citewell")
+    set_field(flow, "RequestParser", "question", json.dumps(ASKED))
+    hook = f"/api/v1/webhook/{langflow.save(flow)}"
+    finished = langflow.log.read_text().count(" seconds=")
+    try:
+        statuses = [langflow.client.post(hook, json={}).status_code for _ in range(limit + 1)]
+    finally:
+        resumed.set()
+    assert statuses == [202] * limit + [429]
+    wait_until(lambda: langflow.log.read_text().count(" seconds=") == finished + limit, 120)
+    wait_until(lambda: langflow.post_run("basic-sonar", ASKED).is_success, 30)

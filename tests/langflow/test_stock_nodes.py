@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 from lfx.graph.flow_builder import add_component, add_connection, empty_flow, remove_component
 
-from citewell.langflow.bundle import NODES
+from scripts.node_files import NODES
 from tests.langflow_server import node_of, set_field, shipped
 from tests.servers import article
 from tests.world import FACT, QUESTION, chunk_with

@@ -6,13 +6,10 @@ from typing import Any
 def register(app: Any) -> None:
     """LangFlow's plugin entry point."""
     # lfx loads entry points too, where LangFlow may not be installed.
-    from citewell.api import stored_routes
-    from citewell.api.routes import guarded, public
-    from citewell.langflow import documents
+    from citewell.api import documents, routes, stored_runs
     from citewell.log import log_to_stderr
 
     log_to_stderr()
-    app.include_router(public)
-    app.include_router(stored_routes.router)
-    app.include_router(guarded)
-    app.include_router(documents.router)
+    # The last of `guarded` takes every other path under /v1.
+    for router in (routes.public, stored_runs.router, routes.guarded, documents.router):
+        app.include_router(router)

@@ -1,12 +1,12 @@
-"""The body of each route, and the order that it makes."""
+"""The body of each route, and the call of a flow that it makes."""
 
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from citewell.api.errors import invalid
+from citewell.api.flow_call import FlowCall
 from citewell.api.names import EFFORT_STEPS, EFFORTS, SOURCES_SUFFIX, bare
-from citewell.api.order import Order
 from citewell.pipelines import AGENT, MAIN, SEARCH, SEARCH_WITH_CONTENT
 from citewell.question.fields import Fields
 from citewell.text import shorten
@@ -33,12 +33,12 @@ _WRITING = (
 )  # fmt: skip
 
 
-def _with_flow_fields(schema: dict[str, Any], part: type["Part"]) -> None:
+def _with_flow_fields(schema: dict[str, Any], part: type["Body"]) -> None:
     known = Fields.model_json_schema()["properties"]
     schema["properties"] |= {name: known[name] for name in part.flow_fields}
 
 
-class Part(BaseModel):
+class Body(BaseModel):
     """Null counts as absent. Undeclared fields are kept, to go on to the flow or to be reported."""
 
     model_config = ConfigDict(extra="allow", json_schema_extra=_with_flow_fields)
@@ -60,7 +60,7 @@ def _evidence(tokens: int) -> int:
     return min(max(tokens, _LEAST_EVIDENCE), _MOST_EVIDENCE)
 
 
-class SearchBody(Part):
+class SearchBody(Body):
     flow_fields = _FILTERS
 
     query: str | list[str] = Field(description="One query, or up to 5.", examples=["What is LangFlow?"])
@@ -75,33 +75,33 @@ class SearchBody(Part):
         """The most text in one snippet, or None where no page is to be opened."""
         return self.max_tokens_per_page or _PAGE_TOKENS.get(self.search_context_size or "") or self.max_tokens
 
-    def order(self) -> Order:
+    def flow_call(self) -> FlowCall:
         flow = SEARCH_WITH_CONTENT if self.page_tokens else SEARCH
-        order = Order(self.model, flow.endpoint, self.rest | {"query": self.query}, needs_answer=False)
+        call = FlowCall(self.model, flow.endpoint, self.rest | {"query": self.query}, needs_answer=False)
         if self.page_tokens:
-            count = Fields.read({"max_results": order.fields.get("max_results")}).max_results
+            count = Fields.read({"max_results": call.fields.get("max_results")}).max_results
             most = self.page_tokens * (count or _USUAL_RESULTS)
-            order.offer(evidence_tokens=_evidence(min(most, self.max_tokens or most)))
-        return order
+            call.set_default(evidence_tokens=_evidence(min(most, self.max_tokens or most)))
+        return call
 
 
-class SearchOptions(Part):
+class SearchOptions(Body):
     search_context_size: ContextSize | None = None
     user_location: dict[str, Any] = Field({}, description="Only `country` is used.")
 
-    def apply(self, order: Order, name: str) -> None:
+    def apply(self, call: FlowCall, name: str) -> None:
         place = dict(self.user_location)
         place.pop("type", None)
         # OpenAI's chat nests it once more.
         if isinstance(place.get("approximate"), dict):
             place |= place.pop("approximate")
         tokens = _EVIDENCE_TOKENS.get(self.search_context_size or "")
-        order.offer(country=place.pop("country", None), evidence_tokens=tokens)
-        order.report(f"{name}.user_location", place)
-        order.report(name, self.rest)
+        call.set_default(country=place.pop("country", None), evidence_tokens=tokens)
+        call.note_unused(f"{name}.user_location", place)
+        call.note_unused(name, self.rest)
 
 
-class AnswerBody(Part):
+class AnswerBody(Body):
     flow_fields: ClassVar[tuple[str, ...]] = _FILTERS + _WRITING
 
     model: Name | None = Field(
@@ -110,11 +110,11 @@ class AnswerBody(Part):
     stream: bool = False
     return_related_questions: bool = False
 
-    def _order(self, default_flow: str) -> Order:
+    def _flow_call(self, default_flow: str) -> FlowCall:
         fields = self.rest | {"return_related_questions": self.return_related_questions}
-        order = Order(self.model, default_flow, fields)
-        order.offer(max_steps=EFFORT_STEPS.get(bare(self.model or "")))
-        return order
+        call = FlowCall(self.model, default_flow, fields)
+        call.set_default(max_steps=EFFORT_STEPS.get(bare(self.model or "")))
+        return call
 
 
 class CompatibleBody(AnswerBody):
@@ -137,12 +137,12 @@ class ChatBody(CompatibleBody):
     num_search_results: int | None = Field(None, ge=1, le=50)
     max_completion_tokens: Tokens | None = None
 
-    def order(self) -> Order:
-        order = self._order(MAIN.endpoint)
-        order.fields["messages"] = self.messages
-        order.offer(max_results=self.num_search_results, max_tokens=self.max_completion_tokens)
-        self.web_search_options.apply(order, "web_search_options")
-        return order
+    def flow_call(self) -> FlowCall:
+        call = self._flow_call(MAIN.endpoint)
+        call.fields["messages"] = self.messages
+        call.set_default(max_results=self.num_search_results, max_tokens=self.max_completion_tokens)
+        self.web_search_options.apply(call, "web_search_options")
+        return call
 
 
 class Tool(SearchOptions):
@@ -150,31 +150,31 @@ class Tool(SearchOptions):
     filters: dict[str, Any] = {}
     max_tokens: Tokens | None = Field(None, description="The most page text that the model sees.")
 
-    def use(self, order: Order) -> None:
+    def use(self, call: FlowCall) -> None:
         if self.type.startswith("web_search"):
             filters = dict(self.filters)
             # OpenAI's name for it.
-            order.offer(search_domain_filter=filters.pop("allowed_domains", None))
-            order.fields |= {name: value for name, value in filters.items() if value not in (None, [])}
-            order.offer(evidence_tokens=self.max_tokens and _evidence(self.max_tokens))
-            self.apply(order, self.type)
+            call.set_default(search_domain_filter=filters.pop("allowed_domains", None))
+            call.fields |= {name: value for name, value in filters.items() if value not in (None, [])}
+            call.set_default(evidence_tokens=self.max_tokens and _evidence(self.max_tokens))
+            self.apply(call, self.type)
         elif self.type in ("fetch_url", "image_search"):
-            order.offer(return_images=self.type == "image_search" or None)
-            order.report(self.type, self.model_dump(exclude_unset=True, exclude={"type"}))
+            call.set_default(return_images=self.type == "image_search" or None)
+            call.note_unused(self.type, self.model_dump(exclude_unset=True, exclude={"type"}))
         else:
-            order.warnings.append(f"Ignored a tool of type {shorten(self.type, 40)}: it is never called.")
+            call.warnings.append(f"Ignored a tool of type {shorten(self.type, 40)}: it is never called.")
 
 
 Input = Annotated[str | list[dict[str, Any]], Field(examples=["What is LangFlow?"])]
 
 
-def _messages(sent: str | list[dict[str, Any]], order: Order) -> list[dict[str, Any]]:
+def _messages(sent: str | list[dict[str, Any]], call: FlowCall) -> list[dict[str, Any]]:
     """A program may send an earlier response's whole output back, searches included."""
     if isinstance(sent, str):
         return [{"role": "user", "content": sent}]
     messages = [item for item in sent if item.get("type", "message") == "message"]
     if len(messages) < len(sent):
-        order.warnings.append("Ignored the input items that are not messages.")
+        call.warnings.append("Ignored the input items that are not messages.")
     return messages
 
 
@@ -194,33 +194,33 @@ class ResponsesBody(CompatibleBody):
     def is_stored(self) -> bool:
         return self.store or self.background
 
-    def order(self) -> Order:
+    def flow_call(self) -> FlowCall:
         effort = bare(self.effort or self.preset or "medium")
         if effort not in EFFORTS:
             raise invalid(f"effort cannot be {shorten(effort, 60)!r}: use fast, low, medium, high or xhigh.")
-        order = self._order(EFFORTS[effort])
-        if order.fields.get("conversation"):
+        call = self._flow_call(EFFORTS[effort])
+        if call.fields.get("conversation"):
             raise invalid(
                 "conversation is not supported. Set store, and send previous_response_id next time."
             )
-        order.fields["messages"] = _messages(self.input, order)
-        order.offer(max_tokens=self.max_output_tokens, max_steps=EFFORT_STEPS.get(effort))
+        call.fields["messages"] = _messages(self.input, call)
+        call.set_default(max_tokens=self.max_output_tokens, max_steps=EFFORT_STEPS.get(effort))
         reasoning = dict(self.reasoning)
-        order.offer(reasoning_effort=reasoning.pop("effort", None))
-        order.report("reasoning", reasoning)
-        self._apply_text(order)
+        call.set_default(reasoning_effort=reasoning.pop("effort", None))
+        call.note_unused("reasoning", reasoning)
+        self._apply_text(call)
         for tool in self.tools:
-            tool.use(order)
+            tool.use(call)
         if {tool.type for tool in self.tools} == {"fetch_url"}:
-            order.offer(disable_search=True)
-        return order
+            call.set_default(disable_search=True)
+        return call
 
-    def _apply_text(self, order: Order) -> None:
+    def _apply_text(self, call: FlowCall) -> None:
         text = dict(self.text)
         if isinstance(text.get("format"), dict):
             schema = dict(text.pop("format"))
-            order.offer(response_format={"type": schema.pop("type", None), "json_schema": schema})
-        order.report("text", text)
+            call.set_default(response_format={"type": schema.pop("type", None), "json_schema": schema})
+        call.note_unused("text", text)
 
 
 class AgentRunBody(AnswerBody):
@@ -228,8 +228,8 @@ class AgentRunBody(AnswerBody):
 
     input: Input | None = Field(None, description="May stand for `query` or `messages`.")
 
-    def order(self) -> Order:
-        order = self._order(AGENT.endpoint)
+    def flow_call(self) -> FlowCall:
+        call = self._flow_call(AGENT.endpoint)
         if self.input:
-            order.offer(messages=_messages(self.input, order))
-        return order
+            call.set_default(messages=_messages(self.input, call))
+        return call

@@ -6,14 +6,14 @@ from contextlib import suppress
 from typing import Any
 
 from citewell.answer.stream import with_answer
-from citewell.api.backend import Account, SavedFlow
 from citewell.api.errors import explained
+from citewell.api.flow_call import FlowCall
 from citewell.api.names import endpoint_of, is_vendors_model
-from citewell.api.order import Order
 from citewell.errors import ApiError, BadSetup
 from citewell.events import Event, Token
 from citewell.langflow import host
-from citewell.langflow.capacity import Capacity
+from citewell.langflow.capacity import Capacity, keep_slot_for
+from citewell.langflow.internals.database import Account, SavedFlow
 from citewell.pipelines import PIPELINES
 from citewell.records import Run
 from citewell.text import shorten
@@ -21,21 +21,22 @@ from citewell.text import shorten
 Running = Coroutine[Any, Any, Run]
 
 
-class Job:
-    """It starts at once, and is cancelled when `client_left` returns. `around` may wrap the run."""
+class FlowJob:
+    """It starts at once, and is cancelled when `cancel_on` returns. `around` may wrap the run."""
 
     def __init__(
         self,
-        order: Order,
+        call: FlowCall,
         account: Account,
-        client_left: Callable[[], Awaitable[None]],
+        cancel_on: Awaitable[None],
         around: Callable[[Running], Running] = lambda running: running,
     ) -> None:
-        self._order, self._account = order, account
+        self._call, self._account = call, account
         self._events: list[Event] = []
-        self._has_news = asyncio.Event()
+        self._has_events = asyncio.Event()
         self.task = asyncio.create_task(around(self._run()))
-        self._watch = asyncio.ensure_future(client_left())
+        keep_slot_for(self.task)
+        self._watch = asyncio.ensure_future(cancel_on)
         self._watch.add_done_callback(lambda _: self.task.cancel())
         self.task.add_done_callback(self._end)
 
@@ -43,12 +44,12 @@ class Job:
     def is_drained(self) -> bool:
         return self.task.done() and not self._events
 
-    async def news(self, until: float) -> list[Event]:
+    async def next_events(self, until: float) -> list[Event]:
         """The events since the last call. It waits for one, the run's end or a time on the loop's clock."""
         with suppress(TimeoutError):
             async with asyncio.timeout_at(until):
-                await self._has_news.wait()
-        self._has_news.clear()
+                await self._has_events.wait()
+        self._has_events.clear()
         events, self._events = self._events, []
         return events
 
@@ -65,49 +66,49 @@ class Job:
             self._events[-1] = Token(last.text + event.text)
         else:
             self._events.append(event)
-        self._has_news.set()
+        self._has_events.set()
 
     def _end(self, task: asyncio.Task[Run]) -> None:
         self._watch.cancel()
-        self._has_news.set()
+        self._has_events.set()
 
     async def _run(self) -> Run:
-        order = self._order
+        call = self._call
         try:
-            if order.housekeeping:
-                return await order.housekeeping.run(host.runtime(), self._note)
+            if call.housekeeping:
+                return await call.housekeeping.run(host.runtime(), self._note)
             await host.runtime().get(Capacity).wait_for_turn()
-            flow = await flow_for(order, self._account)
-            text = order.text if flow.has_node("RequestParser") else self._plain_question(flow)
-            with host.calling(self._note, order.uploads) as caller:
+            flow = await flow_for(call, self._account)
+            text = call.text if flow.has_node("RequestParser") else self._plain_question(flow)
+            with host.calling(self._note, call.uploads) as caller:
                 said = await flow.run(text)
-                run = caller.run or Run(request=order.request, question=order.request.query)
-            return (_answered(run, said, flow) if order.needs_answer else run).warn(*order.warnings)
+                run = caller.run or Run(request=call.request, question=call.request.query)
+            return (_answered(run, said, flow) if call.needs_answer else run).warn(*call.warnings)
         except Exception as error:
             raise explained(error, host.runtime().settings) from None
 
     def _plain_question(self, flow: SavedFlow) -> str:
-        order, request = self._order, self._order.request
-        lost = order.fields.keys() - {"query", "messages", "return_related_questions", "repair"}
+        call, request = self._call, self._call.request
+        lost = call.fields.keys() - {"query", "messages", "return_related_questions", "repair"}
         said = {
             "repair": request.repair,
             "earlier messages": request.history,
             "instructions": request.instructions,
-            "files": order.uploads,
+            "files": call.uploads,
             "return_related_questions": request.return_related_questions,
         }
         if lost := lost | {name for name, value in said.items() if value}:
-            order.warnings.append(f"{flow.name} has no Request Parser. Ignored: {', '.join(sorted(lost))}.")
+            call.warnings.append(f"{flow.name} has no Request Parser. Ignored: {', '.join(sorted(lost))}.")
         return request.query
 
 
-async def flow_for(order: Order, account: Account) -> SavedFlow:
+async def flow_for(call: FlowCall, account: Account) -> SavedFlow:
     """Raises ApiError."""
-    name = endpoint_of(order.model) if order.model else order.default_flow
+    name = endpoint_of(call.model) if call.model else call.default_flow
     flow = await account.flow(name)
     if not flow and is_vendors_model(name):
-        order.warnings.append(f"Ignored the model {name}: {order.default_flow} answered with its own.")
-        name = order.default_flow
+        call.warnings.append(f"Ignored the model {name}: {call.default_flow} answered with its own.")
+        name = call.default_flow
         flow = await account.flow(name)
     if flow:
         return flow

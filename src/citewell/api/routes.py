@@ -1,29 +1,29 @@
 """The routes, with their OpenAPI descriptions."""
 
-from functools import partial
 from typing import Any, TypeVar
 
 from fastapi import APIRouter, Request, Response
 
-from citewell.api import stored_routes
 from citewell.api.agent_runs import AgentRunWriter
+from citewell.api.auth import disconnection, guarded_router, json_response
 from citewell.api.bodies import AgentRunBody, ChatBody, ResponsesBody, SearchBody
 from citewell.api.chat import ChatWriter
-from citewell.api.gate import guarded_router, json_response
-from citewell.api.job import Job, unknown_model
+from citewell.api.flow_call import FlowCall
+from citewell.api.job import FlowJob, unknown_model
 from citewell.api.names import MODELS, NO_SEARCH, SOURCES_SUFFIX, endpoint_of
-from citewell.api.order import Order
 from citewell.api.replies import Writer
 from citewell.api.responses import ResponsesWriter
 from citewell.api.search import search_reply
+from citewell.api.stored_runs import RESPONSE, earlier_messages, start_stored
 from citewell.api.stream import streamed
-from citewell.api.verify import verify
+from citewell.claims.standalone import AnswerToCheck, check_answer
 from citewell.errors import ApiError
 from citewell.langflow import host
+from citewell.stage import Context
 from citewell.text import shorten
 from citewell.warmup import Warmup
 
-Body = TypeVar("Body", ChatBody, ResponsesBody)
+BodyT = TypeVar("BodyT", ChatBody, ResponsesBody)
 _MAY_STREAM: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {}}}}
 
 public = APIRouter(tags=["Citewell"])
@@ -41,16 +41,16 @@ async def health() -> Response:
 @guarded.post("/v1/search")
 async def search(body: SearchBody, http: Request) -> Response:
     """Ranked `results`. With a token budget the pages are opened, and each `snippet` is an extract."""
-    return json_response(search_reply(await _start(body.order(), http).result(), body))
+    return json_response(search_reply(await _start(body.flow_call(), http).result(), body))
 
 
 @guarded.post("/chat/completions", responses=_MAY_STREAM)
 @guarded.post("/v1/chat/completions", responses=_MAY_STREAM)
 async def chat_completions(body: ChatBody, http: Request) -> Response:
     """An answer whose `[n]` is a place in `citations`. Checked claims and warnings are in `citewell`."""
-    order = body.order()
-    job = _start(order, http, body.stream)
-    return await _answer(job, ChatWriter(order.name, _shaped(body, order)), body.stream)
+    call = body.flow_call()
+    job = _start(call, http, body.stream)
+    return await _answer(job, ChatWriter(call.name, _shaped(body, call)), body.stream)
 
 
 @guarded.post("/responses", responses=_MAY_STREAM)
@@ -58,18 +58,16 @@ async def chat_completions(body: ChatBody, http: Request) -> Response:
 @guarded.post("/v1/responses", responses=_MAY_STREAM)
 async def responses(body: ResponsesBody, http: Request) -> Response:
     """Perplexity's Agent API. `output` holds the sources, then a message whose `[n]` is a source's `id`."""
-    order = body.order()
+    call = body.flow_call()
     if body.previous_response_id:
-        earlier = await stored_routes.earlier_messages(body.previous_response_id, http)
-        order.fields["messages"] = earlier + order.fields["messages"]
-    order.settle(is_streamed=body.stream)
-    writer = ResponsesWriter(order.name, _shaped(body, order))
+        earlier = await earlier_messages(body.previous_response_id, http)
+        call.fields["messages"] = earlier + call.fields["messages"]
+    call.validate(is_streamed=body.stream)
+    writer = ResponsesWriter(call.name, _shaped(body, call))
     if body.is_stored:
-        client_left = None if body.background else partial(_disconnection, http)
-        job = await stored_routes.stored_responses(http).start(order, writer, client_left)
+        job = await start_stored(http, RESPONSE, call, writer, in_background=body.background)
     else:
-        job = Job(order, http.state.account, partial(_disconnection, http))
-    http.state.place.run = job.task
+        job = FlowJob(call, http.state.account, disconnection(http))
     if body.background and not body.stream:
         return json_response(writer.begun())
     return await _answer(job, writer, body.stream)
@@ -78,12 +76,15 @@ async def responses(body: ResponsesBody, http: Request) -> Response:
 @guarded.post("/v1/agent/runs", responses=_MAY_STREAM)
 async def agent_runs(body: AgentRunBody, http: Request) -> Response:
     """The agent flow's own JSON: `steps`, `answer`, `sources`, `chunks` and `claims`."""
-    order = body.order()
-    job = _start(order, http, body.stream)
-    return await _answer(job, AgentRunWriter(order.name), body.stream)
+    call = body.flow_call()
+    job = _start(call, http, body.stream)
+    return await _answer(job, AgentRunWriter(call.name), body.stream)
 
 
-guarded.post("/v1/verify")(verify)
+@guarded.post("/v1/verify")
+async def verify(body: AnswerToCheck) -> Response:
+    """The `claims` of an answer, each held against the sources that it cites, or else against all."""
+    return json_response(await check_answer(body, Context(host.runtime())))
 
 
 @guarded.get("/models")
@@ -114,19 +115,12 @@ async def unknown_route(rest: str, http: Request) -> Response:
     raise ApiError(404, "route_not_found", f"There is no {http.method} /v1/{shorten(rest, 60)}. {advice}")
 
 
-def _start(order: Order, http: Request, stream: bool = False) -> Job:
-    order.settle(is_streamed=stream)
-    job = Job(order, http.state.account, partial(_disconnection, http))
-    http.state.place.run = job.task
-    return job
+def _start(call: FlowCall, http: Request, stream: bool = False) -> FlowJob:
+    call.validate(is_streamed=stream)
+    return FlowJob(call, http.state.account, disconnection(http))
 
 
-async def _disconnection(http: Request) -> None:
-    while (await http.receive())["type"] != "http.disconnect":
-        pass
-
-
-async def _answer(job: Job, writer: Writer, stream: bool) -> Response:
+async def _answer(job: FlowJob, writer: Writer, stream: bool) -> Response:
     return await streamed(job, writer) if stream else json_response(writer.whole(await job.result()))
 
 
@@ -135,9 +129,9 @@ async def _endpoints(http: Request) -> dict[str, int]:
     return saved | ({NO_SEARCH: 0} if host.runtime().settings.model else {})
 
 
-def _shaped(body: Body, order: Order) -> Body:
+def _shaped(body: BodyT, call: FlowCall) -> BodyT:
     """A list of sources and warnings would become part of a chat's title."""
-    return body.model_copy(update={"model": None, "append_sources": False}) if order.housekeeping else body
+    return body.model_copy(update={"model": None, "append_sources": False}) if call.housekeeping else body
 
 
 def _model_entry(name: str, saved: dict[str, int]) -> dict[str, Any]:

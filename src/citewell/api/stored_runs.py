@@ -1,186 +1,176 @@
-"""Runs that a caller asked to have stored, as rows of LangFlow's job table.
-
-LangFlow keeps a running job's heartbeat, and fails the job when its worker is lost.
-"""
+"""Runs that outlive their reply: stored responses of the Agent API, and async chat completions."""
 
 import asyncio
-import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
-from typing import Any, Literal, Self
+from typing import Any
 from uuid import UUID
 
-from sqlmodel import delete, select, update
+from fastapi import Request, Response
+from pydantic import BaseModel, Field
 
-from citewell.api.backend import Account, database, rows_of
-from citewell.api.job import Job, flow_for
-from citewell.api.order import Order
+from citewell.api.auth import disconnection, guarded_router, json_response
+from citewell.api.bodies import ChatBody
+from citewell.api.chat import ChatWriter
+from citewell.api.errors import invalid
+from citewell.api.flow_call import FlowCall
+from citewell.api.job import FlowJob, flow_for
 from citewell.api.replies import Writer, encoded
+from citewell.api.responses import response_head
 from citewell.errors import ApiError
 from citewell.langflow import host
-from citewell.langflow.internals.server import JobEvent, JobRow, JobStatus, get_job_service, is_abandoned
+from citewell.langflow.internals.jobs import Kind, StoredRun, StoredRuns
 from citewell.records import Run
 from citewell.text import shorten
 
-Kind = Literal["citewell_response", "citewell_chat"]
-Status = Literal["in_progress", "completed", "failed", "cancelled"]
-
-_KINDS = ("citewell_response", "citewell_chat")
+RESPONSE: Kind = "citewell_response"
+_CHAT: Kind = "citewell_chat"
 _POLL_SECONDS = 1
-_MOST_LISTED = 100
-_STATUSES: dict[str, Status] = {
-    "in_progress": "in_progress",
-    "completed": "completed",
-    "cancelled": "cancelled",
-}
-_LOST = {"type": "worker_lost", "message": "The server stopped before the run ended. Send the request again."}
+
+router = guarded_router()
 
 
-@dataclass(frozen=True)
-class StoredRun:
-    id: UUID
-    model: str
-    status: Status
-    created_at: int
-    ended_at: int | None
-    # The `type` and `message` of a run that failed.
-    error: dict[str, str] | None
-    # Of a completed run: its whole `reply`, and the `messages` that it answered.
-    result: dict[str, Any]
-
-    @classmethod
-    def of(cls, row: Any) -> Self:
-        status = "failed" if is_abandoned(row) else _STATUSES.get(row.status.value, "failed")
-        return cls(
-            id=row.job_id,
-            model=row.job_metadata["model"],
-            status=status,
-            created_at=_seconds(row.created_timestamp),
-            ended_at=row.finished_timestamp and _seconds(row.finished_timestamp),
-            error=_LOST | (row.error or {}) if status == "failed" else None,
-            result=json.loads(result["json"]) if (result := getattr(row, "result", None)) else {},
-        )
+class AsyncChatBody(BaseModel):
+    request: ChatBody
+    idempotency_key: str | None = Field(
+        None,
+        pattern=r"^[ -~]{1,255}$",
+        description="A request with a key that is known starts no second run.",
+    )
 
 
-class StoredRuns:
-    """One user's stored runs of one kind, and no other's."""
+async def start_stored(
+    http: Request, kind: Kind, call: FlowCall, writer: Writer, *, in_background: bool, key: str | None = None
+) -> FlowJob:
+    """Start a validated request, and store how it ends. In the background, it outlives the connection."""
+    runs, run_id, account = _runs(http, kind), UUID(writer.id), http.state.account
+    # A front end's own task, such as a title, runs no flow.
+    flow_id = UUID(int=0) if call.housekeeping else (await flow_for(call, account)).id
+    await runs.create(run_id, flow_id, writer.model, key)
 
-    def __init__(self, account: Account, kind: Kind) -> None:
-        self._account, self._kind = account, kind
-        self._days = host.runtime().settings.stored_run_days
-        self._is_own = (JobRow.user_id == account.id) & (JobRow.asset_type == kind)
-
-    async def start(
-        self,
-        order: Order,
-        writer: Writer,
-        client_left: Callable[[], Awaitable[None]] | None,
-        key: str | None = None,
-    ) -> Job:
-        """Start a settled order. With no `client_left`, the run outlives the connection."""
-        # A front end's own task, such as a title, runs no flow.
-        flow_id = UUID(int=0) if order.housekeeping else (await flow_for(order, self._account)).id
-        run_id = UUID(writer.id)
-        await self._delete_expired()
-        await get_job_service().create_job(
-            run_id,
-            flow_id,
-            asset_type=self._kind,
-            user_id=self._account.id,
-            initial_metadata={"model": writer.model, "key": key},
-            status=JobStatus.IN_PROGRESS,
-            heartbeat=True,
-        )
-
-        async def keep(running: Awaitable[Run]) -> Run:
-            await get_job_service().start_keep_alive(run_id, beat_now=False)
+    async def store_end(running: Awaitable[Run]) -> Run:
+        async with runs.heartbeat(run_id):
             try:
                 run = await running
                 # As text, since PostgreSQL's JSON refuses some characters. The writer may be streaming.
-                result = {
-                    "json": encoded({"reply": copy(writer).whole(run), "messages": order.sent_messages})
-                }
-                await self._end(run_id, status=JobStatus.COMPLETED, result=result)
+                result = encoded({"reply": copy(writer).whole(run), "messages": call.sent_messages})
+                await runs.end(run_id, "completed", result={"json": result})
                 return run
             except ApiError as error:
-                problem = {"type": error.kind, "message": shorten(str(error), 2000)}
-                await self._end(run_id, status=JobStatus.FAILED, error=problem)
+                await runs.end(
+                    run_id, "failed", error={"type": error.kind, "message": shorten(str(error), 2000)}
+                )
                 raise
             except asyncio.CancelledError:
-                left = JobStatus.CANCELLED if client_left else JobStatus.FAILED
-                await self._end(run_id, status=left)
+                await runs.end(run_id, "failed" if in_background else "cancelled")
                 raise
-            finally:
-                await get_job_service().stop_keep_alive(run_id)
 
-        return Job(order, self._account, client_left or (lambda: self._ended(run_id)), around=keep)
-
-    async def get(self, name: str) -> StoredRun:
-        """Raises ApiError. Another user's run is as unknown as one that never was."""
-        with suppress(ValueError, IndexError):
-            run_id = UUID(name.removeprefix("resp_").removeprefix("chatcmpl-"))
-            return StoredRun.of((await self._select(JobRow, where=JobRow.job_id == run_id))[0])
-        raise ApiError(
-            404,
-            "not_stored",
-            f"There is no stored run {shorten(name, 60)!r}. A run is kept for {self._days:g} days, "
-            "and only if its request had background or store set.",
-        )
-
-    async def listed(self, key: str | None = None) -> list[StoredRun]:
-        """The latest, without their results. With an idempotency key, only those that have it."""
-        names = ("job_id", "status", "created_timestamp", "finished_timestamp", "job_metadata", "error")
-        has_key = JobRow.job_metadata["key"].as_string() == key if key else True
-        return list(
-            map(StoredRun.of, await self._select(*(getattr(JobRow, name) for name in names), where=has_key))
-        )
-
-    async def cancel(self, run: StoredRun) -> None:
-        """The worker that has the run sees this within a second."""
-        await self._end(run.id, status=JobStatus.CANCELLED)
-
-    async def delete(self, run: StoredRun) -> None:
-        await _delete(self._is_own & (JobRow.job_id == run.id))
-
-    async def _select(self, *columns: Any, where: Any) -> list[Any]:
-        query = select(*columns).where(self._is_own, where, JobRow.created_timestamp > self._expiry())
-        return await rows_of(query.order_by(JobRow.created_timestamp.desc()).limit(_MOST_LISTED))
-
-    async def _end(self, run_id: UUID, **values: Any) -> None:
-        """The first end of a run is its only one."""
-        is_running = (JobRow.job_id == run_id) & (JobRow.status == JobStatus.IN_PROGRESS)
-        change = update(JobRow).where(self._is_own, is_running)
-        async with database() as session:
-            await session.exec(change.values(finished_timestamp=datetime.now(UTC), **values))
-
-    async def _ended(self, run_id: UUID) -> None:
-        """Returns when any worker has cancelled or deleted the run."""
-        while True:
-            await asyncio.sleep(_POLL_SECONDS)
-            # A database that is away for a moment does not end the run.
-            with suppress(ApiError):
-                statuses = await rows_of(select(JobRow.status).where(JobRow.job_id == run_id))
-                if statuses in ([], [JobStatus.CANCELLED]):
-                    return
-
-    async def _delete_expired(self) -> None:
-        await _delete(JobRow.asset_type.in_(_KINDS) & (JobRow.created_timestamp < self._expiry()))
-
-    def _expiry(self) -> datetime:
-        return datetime.now(UTC) - timedelta(days=self._days)
+    ended = _withdrawal(runs, run_id) if in_background else disconnection(http)
+    return FlowJob(call, account, ended, around=store_end)
 
 
-async def _delete(condition: Any) -> None:
-    async with database() as session:
-        await session.exec(
-            delete(JobEvent).where(JobEvent.job_id.in_(select(JobRow.job_id).where(condition)))
-        )
-        await session.exec(delete(JobRow).where(condition))
+async def _withdrawal(runs: StoredRuns, run_id: UUID) -> None:
+    while True:
+        await asyncio.sleep(_POLL_SECONDS)
+        # A database that is away for a moment does not end the run.
+        with suppress(ApiError):
+            if await runs.is_withdrawn(run_id):
+                return
 
 
-def _seconds(moment: datetime) -> int:
-    # SQLite gives times without their zone.
-    return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+def _runs(http: Request, kind: Kind) -> StoredRuns:
+    return StoredRuns(http.state.account.id, kind, host.runtime().settings.stored_run_days)
+
+
+async def _get(http: Request, kind: Kind, name: str) -> StoredRun:
+    """Raises ApiError. Another user's run is as unknown as one that never was."""
+    with suppress(ValueError):
+        if run := await _runs(http, kind).get(UUID(name.removeprefix("resp_").removeprefix("chatcmpl-"))):
+            return run
+    days = host.runtime().settings.stored_run_days
+    advice = f"A run is kept for {days:g} days, and only if its request had background or store set."
+    raise ApiError(404, "not_stored", f"There is no stored run {shorten(name, 60)!r}. {advice}")
+
+
+async def earlier_messages(response_id: str, http: Request) -> list[dict[str, Any]]:
+    """The conversation up to and with a stored response."""
+    run = await _get(http, RESPONSE, response_id)
+    if run.status != "completed":
+        raise invalid(f"previous_response_id names a response that is {run.status}, and has no answer.")
+    said = run.result["reply"]["output"][-1]["content"][0]["text"]
+    return [*run.result["messages"], {"role": "assistant", "content": said}]
+
+
+@router.get("/responses/{response_id}")
+@router.get("/v1/agent/{response_id}")
+@router.get("/v1/responses/{response_id}")
+async def retrieve_response(response_id: str, http: Request) -> Response:
+    """A response that was made with `background` or `store`. Poll it while `status` is `in_progress`."""
+    run = await _get(http, RESPONSE, response_id)
+    if run.status == "completed":
+        return json_response(run.result["reply"])
+    error = {"error": run.error | {"code": run.error["type"]}} if run.error else {}
+    head = response_head(run.id.hex, run.model, run.created_at)
+    return json_response(head | {"status": run.status, "output": [], "store": True} | error)
+
+
+@router.post("/responses/{response_id}/cancel")
+@router.post("/v1/agent/{response_id}/cancel")
+@router.post("/v1/responses/{response_id}/cancel")
+async def cancel_response(response_id: str, http: Request) -> Response:
+    """Stop a background response. The worker that has it sees this within a second."""
+    run = await _get(http, RESPONSE, response_id)
+    if run.status in ("completed", "failed"):
+        raise invalid(f"The response has {run.status}, so it cannot be cancelled.")
+    await _runs(http, RESPONSE).end(run.id, "cancelled")
+    head = response_head(run.id.hex, run.model, run.created_at)
+    return json_response(head | {"response_id": head["id"], "status": "cancelling", "output": []})
+
+
+@router.delete("/responses/{response_id}")
+@router.delete("/v1/responses/{response_id}")
+async def delete_response(response_id: str, http: Request) -> Response:
+    """Forget a stored response now."""
+    await _runs(http, RESPONSE).delete((await _get(http, RESPONSE, response_id)).id)
+    return json_response({"id": response_id, "object": "response", "deleted": True})
+
+
+@router.post("/async/chat/completions")
+async def start_chat(body: AsyncChatBody, http: Request) -> Response:
+    """Start a chat completion that outlives the connection."""
+    asked, key = body.request.model_copy(update={"stream": False}), body.idempotency_key
+    if key and (known := await _runs(http, _CHAT).latest(key)):
+        return await retrieve_chat(known[0].id.hex, http)
+    call = asked.flow_call()
+    call.validate()
+    writer = ChatWriter(call.name, asked)
+    await start_stored(http, _CHAT, call, writer, in_background=True, key=key)
+    return await retrieve_chat(writer.id, http)
+
+
+@router.get("/async/chat/completions")
+async def list_chats(http: Request) -> Response:
+    """The caller's latest 100 async chat completions."""
+    runs = await _runs(http, _CHAT).latest()
+    return json_response({"requests": [_async_chat(run) for run in runs], "next_token": None})
+
+
+@router.get("/async/chat/completions/{completion_id}")
+async def retrieve_chat(completion_id: str, http: Request) -> Response:
+    """An async chat completion. It has its `response` once `status` is `COMPLETED`."""
+    return json_response(_async_chat(await _get(http, _CHAT, completion_id)))
+
+
+def _async_chat(run: StoredRun) -> dict[str, Any]:
+    return {
+        "id": f"chatcmpl-{run.id.hex}",
+        "model": run.model,
+        "status": "FAILED" if run.status == "cancelled" else run.status.upper(),
+        "created_at": run.created_at,
+        "started_at": run.created_at,
+        "completed_at": run.ended_at if run.status == "completed" else None,
+        "failed_at": run.ended_at if run.error else None,
+        "error_message": run.error and run.error["message"],
+        "response": run.result.get("reply"),
+    }

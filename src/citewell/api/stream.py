@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 
 from fastapi.responses import StreamingResponse
 
-from citewell.api.job import Job
+from citewell.api.job import FlowJob
 from citewell.api.replies import Writer
 from citewell.errors import ApiError
 from citewell.events import SourcesFixed, Token
@@ -13,7 +13,7 @@ from citewell.events import SourcesFixed, Token
 KEEP_ALIVE_SECONDS = 10
 
 
-async def streamed(job: Job, writer: Writer) -> StreamingResponse:
+async def streamed(job: FlowJob, writer: Writer) -> StreamingResponse:
     """The status waits for the first frame, so a run that fails before then gets a proper HTTP error."""
     frames = _frames(job, writer)
     first = await anext(frames)
@@ -30,11 +30,11 @@ async def streamed(job: Job, writer: Writer) -> StreamingResponse:
     return StreamingResponse(body(), media_type="text/event-stream", headers=headers)
 
 
-async def _frames(job: Job, writer: Writer) -> AsyncIterator[str]:
+async def _frames(job: FlowJob, writer: Writer) -> AsyncIterator[str]:
     now = asyncio.get_running_loop().time
     due, has_text = now() + KEEP_ALIVE_SECONDS, False
     while not job.is_drained:
-        events = await job.news(until=due)
+        events = await job.next_events(until=due)
         has_text = has_text or any(isinstance(event, Token) for event in events)
         text = "".join(frame for event in events for frame in writer.on(event))
         if text or now() >= due:

@@ -6,8 +6,8 @@ from contextlib import suppress
 from itertools import filterfalse
 from uuid import UUID
 
-from citewell.api.job import Job
-from citewell.ask_page.threads import HEARTBEAT_SECONDS, Answer, File, Threads, Turn, digest_of
+from citewell.api.job import FlowJob
+from citewell.ask_page.threads import HEARTBEAT_SECONDS, Answer, File, Threads, ThreadTurn, digest_of
 from citewell.errors import ApiError
 from citewell.events import Event, Progress, SourcesFixed, Token, ToolCalled
 from citewell.langflow import session
@@ -23,7 +23,7 @@ _FRAME_SECONDS = 0.04
 
 
 class Answering:
-    def __init__(self, turn: Turn, job: Job, threads: Threads, files: list[File]) -> None:
+    def __init__(self, turn: ThreadTurn, job: FlowJob, threads: Threads, files: list[File]) -> None:
         """`files` are those of the whole thread."""
         self.turn, self.job = turn, job
         self._threads = threads
@@ -35,7 +35,7 @@ class Answering:
         try:
             while not self.job.is_drained:
                 answer = self.turn.answer
-                for event in await self.job.news(until=asyncio.get_running_loop().time() + 60):
+                for event in await self.job.next_events(until=asyncio.get_running_loop().time() + 60):
                     answer = self._after(event, answer)
                 self._show(answer)
             await storing
@@ -47,7 +47,7 @@ class Answering:
             if self.turn.answer.state == "running":
                 self._show(self.turn.answer.replace(state="failed", error="The server broke it off."))
 
-    async def changes(self) -> AsyncIterator[Turn]:
+    async def changes(self) -> AsyncIterator[ThreadTurn]:
         changed = asyncio.Event()
         self._watchers.append(changed)
         while (turn := self.turn).answer.state == "running":
@@ -74,7 +74,7 @@ class Answering:
                     self.job.task.cancel()
                 await self._threads.update_answer(self.turn)
 
-    async def _stored(self, turn: Turn) -> Answer:
+    async def _stored(self, turn: ThreadTurn) -> Answer:
         try:
             await self._threads.update_answer(turn)
         except ApiError as error:
@@ -124,7 +124,7 @@ class Answering:
         )
 
 
-class UnderWay(Resource):
+class ActiveAnswers(Resource):
     """The answers that this worker is writing, by their question's id."""
 
     def __init__(self, runtime: Runtime) -> None:
@@ -144,16 +144,16 @@ class UnderWay(Resource):
         if answering := self._answers.get(question_id):
             answering.job.task.cancel()
 
-    def newest(self, turn: Turn) -> Turn:
+    def newest(self, turn: ThreadTurn) -> ThreadTurn:
         answering = self._answers.get(turn.question.id)
         return turn.replace(answer=answering.turn.answer) if answering else turn
 
-    def changes(self, turn: Turn, threads: Threads) -> AsyncIterator[Turn]:
+    def changes(self, turn: ThreadTurn, threads: Threads) -> AsyncIterator[ThreadTurn]:
         answering = self._answers.get(turn.question.id)
         return answering.changes() if answering else _stored_changes(turn.question.id, threads)
 
 
-async def _stored_changes(question_id: UUID, threads: Threads) -> AsyncIterator[Turn]:
+async def _stored_changes(question_id: UUID, threads: Threads) -> AsyncIterator[ThreadTurn]:
     while turn := await threads.turn(question_id):
         yield turn
         if turn.answer.state != "running":

@@ -11,17 +11,17 @@ from fastapi import Request
 from starlette.datastructures import FormData, UploadFile
 
 from citewell.api.attachments import MAX_FILES
-from citewell.api.backend import SavedFlow
 from citewell.api.errors import invalid, too_large
-from citewell.api.job import Job
-from citewell.api.order import Order
-from citewell.ask_page.answering import Answering, UnderWay
+from citewell.api.flow_call import FlowCall
+from citewell.api.job import FlowJob
+from citewell.ask_page.answering import ActiveAnswers, Answering
 from citewell.ask_page.form import DEPTHS, fields_of
-from citewell.ask_page.threads import Answer, Depth, File, Question, Threads, Turn
+from citewell.ask_page.threads import Answer, Depth, File, Question, Threads, ThreadTurn
 from citewell.errors import BadSetup
 from citewell.langflow import host, session
 from citewell.langflow.capacity import Capacity
 from citewell.langflow.importing import import_flows
+from citewell.langflow.internals.database import SavedFlow
 from citewell.question.parse import SUMMARISE
 from citewell.reading.failures import Limits
 from citewell.records import Upload
@@ -33,7 +33,7 @@ TITLE_CHARACTERS = 120
 
 
 @dataclass(frozen=True)
-class Draft:
+class Submission:
     """A question that is about to be asked."""
 
     text: str
@@ -44,7 +44,7 @@ class Draft:
     files: list[File]
 
 
-async def read_draft(request: Request) -> Draft:
+async def read_submission(request: Request) -> Submission:
     limit = Limits().body_bytes
     if int(request.headers.get("content-length", 0)) > MAX_FILES * limit:
         raise too_large(f"Attach at most {MAX_FILES} files of {limit // 2**20} MB each.")
@@ -52,7 +52,7 @@ async def read_draft(request: Request) -> Draft:
         uploads = [
             await _upload(part, limit) for part in form.getlist("files") if isinstance(part, UploadFile)
         ]
-        return _draft(form, uploads)
+        return _submission(form, uploads)
 
 
 async def _upload(part: UploadFile, limit: int) -> Upload:
@@ -61,44 +61,45 @@ async def _upload(part: UploadFile, limit: int) -> Upload:
     return Upload(name=shorten(part.filename or "file", 200), content=await part.read())
 
 
-def _draft(form: FormData, uploads: list[Upload]) -> Draft:
+def _submission(form: FormData, uploads: list[Upload]) -> Submission:
     depth = next((name for name in DEPTHS if name == form.get("depth", "thorough")), None)
     text, fields = str(form.get("question", "")).replace("\r\n", "\n").strip(), fields_of(form)
     if depth is None:
         raise invalid(f"depth must be one of {', '.join(DEPTHS)}.")
     if not (text or uploads):
         raise invalid("Type a question, or attach a file.")
-    return Draft(text or SUMMARISE, depth, fields if text else {"disable_search": True}, uploads, [])
+    return Submission(text or SUMMARISE, depth, fields if text else {"disable_search": True}, uploads, [])
 
 
-async def ask(request: Request, draft: Draft, thread: list[Turn], *, again: Turn | None = None) -> Turn:
+async def ask(
+    request: Request, sent: Submission, thread: list[ThreadTurn], *, again: ThreadTurn | None = None
+) -> ThreadTurn:
     """Start the thread's next turn. One that is asked `again` is no part of its own history."""
     threads: Threads = request.state.threads
-    endpoint = DEPTHS[draft.depth].flow
-    order = Order(None, endpoint, {"query": draft.text, **_within_reach(draft, thread)})
-    order.settle()
-    with host.runtime().get(Capacity).place() as place:
+    endpoint = DEPTHS[sent.depth].flow
+    call = FlowCall(None, endpoint, {"query": sent.text, **_within_reach(sent, thread)})
+    call.validate()
+    with host.runtime().get(Capacity).slot():
         flow = await _flow(request, endpoint)
-        files = [await threads.keep_file(upload) for upload in draft.uploads] or draft.files
+        files = [await threads.keep_file(upload) for upload in sent.uploads] or sent.files
         if thread and not files and not thread[-1].answer.conversation_turn:
             # That turn ended before its files were read.
             files = thread[-1].question.files
         if (thread or files) and not flow.has_node("RequestParser"):
-            order.warnings.append(f"{endpoint} has no Request Parser, so it saw no earlier turn and no file.")
+            call.warnings.append(f"{endpoint} has no Request Parser, so it saw no earlier turn and no file.")
         earlier = [turn.answer.stored() for turn in reversed(thread) if turn is not again]
         context = copy_context()
         context.run(session.THREAD.set, session.Thread(earlier, [file.path for file in files]))
         # The flow starts before the question is stored, so that the database adds nothing to the wait.
-        job = context.run(Job, order, request.state.account, asyncio.Future)
-        place.run = job.task
-    turn = Turn(question=_question(order.request.query, draft, files, flow.id, thread), answer=Answer())
+        job = context.run(FlowJob, call, request.state.account, asyncio.Future())
+    turn = ThreadTurn(question=_question(call.request.query, sent, files, flow.id, thread), answer=Answer())
     try:
         await threads.add(turn)
     except BaseException:
         job.task.cancel()
         raise
     all_files = [file for each in (*thread, turn) for file in each.question.files]
-    host.runtime().get(UnderWay).start(Answering(turn, job, threads, all_files))
+    host.runtime().get(ActiveAnswers).start(Answering(turn, job, threads, all_files))
     return turn
 
 
@@ -106,16 +107,18 @@ def has_folder() -> bool:
     return Folder in enabled_providers(host.runtime().settings)
 
 
-def _within_reach(draft: Draft, thread: list[Turn]) -> dict[str, Any]:
+def _within_reach(sent: Submission, thread: list[ThreadTurn]) -> dict[str, Any]:
     """Where no folder is searched, "Documents" means the thread's own files."""
-    if draft.fields.get("search_scope") != "documents" or has_folder():
-        return draft.fields
-    if not (draft.uploads or any(turn.question.files for turn in thread)):
+    if sent.fields.get("search_scope") != "documents" or has_folder():
+        return sent.fields
+    if not (sent.uploads or any(turn.question.files for turn in thread)):
         raise invalid("There are no documents to search. Attach a file, or set CITEWELL_FOLDER.")
-    return draft.fields | {"search_scope": None, "disable_search": True}
+    return sent.fields | {"search_scope": None, "disable_search": True}
 
 
-def _question(text: str, draft: Draft, files: list[File], flow_id: UUID, thread: list[Turn]) -> Question:
+def _question(
+    text: str, sent: Submission, files: list[File], flow_id: UUID, thread: list[ThreadTurn]
+) -> Question:
     first = thread[0].question if thread else None
     title = ", ".join(file.name for file in files) if text == SUMMARISE else text
     return Question(
@@ -124,8 +127,8 @@ def _question(text: str, draft: Draft, files: list[File], flow_id: UUID, thread:
         first_flow_id=first.first_flow_id if first else flow_id,
         flow_id=flow_id,
         text=text,
-        depth=draft.depth,
-        fields=draft.fields,
+        depth=sent.depth,
+        fields=sent.fields,
         files=files,
     )
 

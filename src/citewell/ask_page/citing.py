@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from citewell.answer.citations import citation_url
 from citewell.ask_page.prose import Prose, Span, places_of
-from citewell.ask_page.threads import Turn
+from citewell.ask_page.threads import ThreadTurn
 from citewell.records import Chunk, Claim, Source
 from citewell.urls import is_local, parse_web_url
 
@@ -42,7 +42,7 @@ def quote_in(chunk: Chunk, claim: Claim | None) -> str:
     return claim.quote if claim and claim.quote_chunk_id == chunk.chunk_id else ""
 
 
-def link_to(turn: Turn, chunk: Chunk, claim: Claim | None = None) -> str:
+def link_to(turn: ThreadTurn, chunk: Chunk, claim: Claim | None = None) -> str:
     """A web page opens at the sentence, and a document in the panel."""
     if is_local(chunk.url):
         number = f"?claim={turn.answer.claims.index(claim)}" if claim else ""
@@ -53,7 +53,7 @@ def link_to(turn: Turn, chunk: Chunk, claim: Claim | None = None) -> str:
 class CitedAnswer:
     """`markdown` is the turn's answer, or the end of it while that is being written."""
 
-    def __init__(self, turn: Turn, markdown: str) -> None:
+    def __init__(self, turn: ThreadTurn, markdown: str) -> None:
         self._turn = turn
         self._chunks = {chunk.chunk_id: chunk for chunk in turn.answer.chunks}
         self._sources = {source.source_id: source for source in turn.answer.sources}

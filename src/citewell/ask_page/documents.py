@@ -9,14 +9,14 @@ from functools import partial
 
 from markupsafe import Markup
 
-from citewell.api.backend import Store
+from citewell.ask_page.auth import not_found
 from citewell.ask_page.citing import quote_in
-from citewell.ask_page.gate import not_found
 from citewell.ask_page.pdf_picture import PdfPicture, draw
 from citewell.ask_page.prose import Prose, find_lines
 from citewell.ask_page.threads import Answer
 from citewell.langflow import host
 from citewell.langflow.cards import Links
+from citewell.langflow.internals.database import UserData
 from citewell.markers import code_spans
 from citewell.reading.failures import NotRead
 from citewell.reading.formats import format_of
@@ -44,7 +44,7 @@ class Excerpt:
     original: str = ""
 
 
-async def excerpt_of(answer: Answer, chunk_id: str, claim_number: int, store: Store) -> Excerpt:
+async def excerpt_of(answer: Answer, chunk_id: str, claim_number: int, store: UserData) -> Excerpt:
     chunk = next(
         (chunk for chunk in answer.chunks if chunk.chunk_id == chunk_id and is_local(chunk.url)), None
     )
@@ -68,13 +68,14 @@ async def excerpt_of(answer: Answer, chunk_id: str, claim_number: int, store: St
                 run_isolated, partial(draw, body, int(page), sentence or chunk.text), threading.Event()
             )
             return replace(as_read, picture=PdfPicture.model_validate_json(drawn))
-    document = await parse(Download(url=chunk.url, final_url=chunk.url, content_type="", body=body))
+    file = Download(url=chunk.url, final_url=chunk.url, content_type="", body=body)
+    document = await parse(file, host.runtime().settings.ocr_languages)
     if around := await asyncio.to_thread(_around, document, chunk, sentence):
         return replace(as_read, html=around[0], is_cut=around[1])
     return replace(as_read, note=f"The file does not hold these words as they stand. {_AS_READ}")
 
 
-async def _content(url: str, answer: Answer, store: Store) -> bytes:
+async def _content(url: str, answer: Answer, store: UserData) -> bytes:
     runtime = host.runtime()
     if file := answer.documents.get(url):
         return await store.read_file(file.path)

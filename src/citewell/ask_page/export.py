@@ -2,13 +2,13 @@
 
 from citewell.answer.citations import marks_in
 from citewell.api.citations import NumberedText
-from citewell.ask_page.threads import Turn
+from citewell.ask_page.threads import ThreadTurn
 from citewell.markdown import escape
 from citewell.readable import answer_footer
 from citewell.records import Request, Run
 
 
-def markdown_of(turn: Turn) -> str:
+def markdown_of(turn: ThreadTurn) -> str:
     answer = turn.answer
     unfinished = [] if answer.state == "done" else ["This answer is unfinished, and was not checked."]
     run = Run(

@@ -8,15 +8,15 @@ from citewell.ask_page.threads import Depth
 from citewell.pipelines import BASIC, MAIN, RESEARCH
 
 
-class Effort(NamedTuple):
+class DepthChoice(NamedTuple):
     flow: str
     hint: str
 
 
-DEPTHS: dict[Depth, Effort] = {
-    "quick": Effort(BASIC.endpoint, "One search. Claims are not checked."),
-    "thorough": Effort(MAIN.endpoint, "Plans its searches, and checks each claim against its source."),
-    "research": Effort(RESEARCH.endpoint, "A report in sections, from many searches. It takes longer."),
+DEPTHS: dict[Depth, DepthChoice] = {
+    "quick": DepthChoice(BASIC.endpoint, "One search. Claims are not checked."),
+    "thorough": DepthChoice(MAIN.endpoint, "Plans its searches, and checks each claim against its source."),
+    "research": DepthChoice(RESEARCH.endpoint, "A report in sections, from many searches. It takes longer."),
 }
 # The values of request fields, each with its words. The first is the default.
 MENUS = {

@@ -6,11 +6,11 @@ from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 from citewell.ask_page.citing import CitedAnswer
-from citewell.ask_page.threads import Turn
+from citewell.ask_page.threads import ThreadTurn
 from citewell.ask_page.views import part
 
 
-async def frames(changes: AsyncIterator[Turn]) -> AsyncIterator[str]:
+async def frames(changes: AsyncIterator[ThreadTurn]) -> AsyncIterator[str]:
     drawing = _Drawing()
     async for turn in changes:
         patches = drawing.patches(turn)
@@ -23,13 +23,13 @@ class _Drawing:
     """A patch keeps the first `keep` children of a slot of the turn, and puts `html` after them."""
 
     def __init__(self) -> None:
-        self._shown: Turn | None = None
+        self._shown: ThreadTurn | None = None
         self._cards: set[str] = set()
         # Blocks that more text cannot change are drawn once, so that a long answer costs no more per word.
         self._settled_blocks = 0
         self._unsettled = ""
 
-    def patches(self, turn: Turn) -> Iterator[dict[str, Any]]:
+    def patches(self, turn: ThreadTurn) -> Iterator[dict[str, Any]]:
         answer, shown, self._shown = turn.answer, self._shown, turn
         if shown is None or answer.state != "running":
             yield {"slot": "turn", "html": part("turn", turn)}
@@ -43,7 +43,7 @@ class _Drawing:
         if answer.sources != shown.answer.sources:
             yield {"slot": "sources", "html": part("sources", turn)}
 
-    def _text(self, turn: Turn, added: str) -> Iterator[dict[str, Any]]:
+    def _text(self, turn: ThreadTurn, added: str) -> Iterator[dict[str, Any]]:
         cited = CitedAnswer(turn, self._unsettled + added)
         blocks = cited.prose.blocks()
         yield {"slot": "answer", "keep": self._settled_blocks, "html": "".join(blocks)}

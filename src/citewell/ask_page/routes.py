@@ -12,15 +12,15 @@ from starlette.staticfiles import StaticFiles
 
 from citewell.api.errors import invalid
 from citewell.ask_page import views
-from citewell.ask_page.answering import UnderWay
-from citewell.ask_page.asking import TITLE_CHARACTERS, Draft, ask, has_folder, read_draft
+from citewell.ask_page.answering import ActiveAnswers
+from citewell.ask_page.asking import TITLE_CHARACTERS, Submission, ask, has_folder, read_submission
+from citewell.ask_page.auth import HEADERS, PageRoute, base_of, not_found, typed
 from citewell.ask_page.documents import excerpt_of
 from citewell.ask_page.export import markdown_of
 from citewell.ask_page.form import DEPTHS
-from citewell.ask_page.gate import HEADERS, PageRoute, base_of, not_found, typed
 from citewell.ask_page.live import frames
 from citewell.ask_page.pictures import thumbnail
-from citewell.ask_page.threads import Threads, Turn
+from citewell.ask_page.threads import Threads, ThreadTurn
 from citewell.langflow import host
 from citewell.text import shorten
 
@@ -39,20 +39,20 @@ async def _threads(request: Request) -> Threads:
 OwnThreads = Annotated[Threads, Depends(_threads)]
 
 
-async def _thread(thread_id: UUID, threads: OwnThreads) -> list[Turn]:
+async def _thread(thread_id: UUID, threads: OwnThreads) -> list[ThreadTurn]:
     if not (turns := await threads.turns(thread_id)):
         raise not_found()
-    return list(map(host.runtime().get(UnderWay).newest, turns))
+    return list(map(host.runtime().get(ActiveAnswers).newest, turns))
 
 
-async def _turn(question_id: UUID, threads: OwnThreads) -> Turn:
+async def _turn(question_id: UUID, threads: OwnThreads) -> ThreadTurn:
     if not (turn := await threads.turn(question_id)):
         raise not_found()
-    return host.runtime().get(UnderWay).newest(turn)
+    return host.runtime().get(ActiveAnswers).newest(turn)
 
 
-OwnThread = Annotated[list[Turn], Depends(_thread)]
-OwnTurn = Annotated[Turn, Depends(_turn)]
+OwnThread = Annotated[list[ThreadTurn], Depends(_thread)]
+OwnTurn = Annotated[ThreadTurn, Depends(_turn)]
 
 
 @public.get("/ask/static/{name}")
@@ -90,7 +90,7 @@ async def thread_list(request: Request, threads: OwnThreads) -> Response:
 
 @private.post("/ask/threads")
 async def begin_thread(request: Request, threads: OwnThreads) -> Response:
-    return _streamed(await ask(request, await read_draft(request), []), threads)
+    return _streamed(await ask(request, await read_submission(request), []), threads)
 
 
 @private.get("/ask/threads/{thread_id}")
@@ -100,7 +100,7 @@ async def show_thread(request: Request, thread: OwnThread) -> Response:
 
 @private.post("/ask/threads/{thread_id}")
 async def follow_up(request: Request, thread: OwnThread, threads: OwnThreads) -> Response:
-    return _streamed(await ask(request, await read_draft(request), thread), threads)
+    return _streamed(await ask(request, await read_submission(request), thread), threads)
 
 
 @private.patch("/ask/threads/{thread_id}")
@@ -116,7 +116,7 @@ async def rename_thread(request: Request, thread: OwnThread, threads: OwnThreads
 @private.delete("/ask/threads/{thread_id}")
 async def delete_thread(thread: OwnThread, threads: OwnThreads) -> Response:
     for turn in thread:
-        host.runtime().get(UnderWay).stop(turn.question.id)
+        host.runtime().get(ActiveAnswers).stop(turn.question.id)
     await threads.remove([turn.question for turn in thread])
     for path in {file.path for turn in thread for file in turn.question.files}:
         await threads.store.delete_file(path)
@@ -130,7 +130,7 @@ async def follow_turn(turn: OwnTurn, threads: OwnThreads) -> Response:
 
 @private.post("/ask/turns/{question_id}/stop")
 async def stop_turn(turn: OwnTurn, threads: OwnThreads) -> Response:
-    host.runtime().get(UnderWay).stop(turn.question.id)
+    host.runtime().get(ActiveAnswers).stop(turn.question.id)
     await threads.update_question(turn.question.replace(is_stopped=True))
     return Response(status_code=204)
 
@@ -142,7 +142,7 @@ async def retry_turn(request: Request, turn: OwnTurn, threads: OwnThreads) -> Re
     thread = await _thread(asked.thread_id, threads)
     again = next(each for each in thread if each.question.id == asked.id)
     retried = await ask(
-        request, Draft(asked.text, asked.depth, asked.fields, [], asked.files), thread, again=again
+        request, Submission(asked.text, asked.depth, asked.fields, [], asked.files), thread, again=again
     )
     if turn.answer.state != "done":
         await threads.remove([asked])
@@ -178,7 +178,7 @@ async def _has_wired_model(request: Request) -> bool:
     return bool(flow and flow.has_wire("chat_model"))
 
 
-async def _page(request: Request, thread: list[Turn], **values: Any) -> Response:
+async def _page(request: Request, thread: list[ThreadTurn], **values: Any) -> Response:
     values |= {"user": request.state.account.name, "has_folder": has_folder()}
     latest = await request.state.threads.latest()
     return HTMLResponse(
@@ -188,8 +188,8 @@ async def _page(request: Request, thread: list[Turn], **values: Any) -> Response
     )
 
 
-def _streamed(turn: Turn, threads: Threads) -> Response:
-    changes: AsyncIterator[Turn] = host.runtime().get(UnderWay).changes(turn, threads)
+def _streamed(turn: ThreadTurn, threads: Threads) -> Response:
+    changes: AsyncIterator[ThreadTurn] = host.runtime().get(ActiveAnswers).changes(turn, threads)
     return StreamingResponse(
         frames(changes), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"}
     )

@@ -12,8 +12,8 @@ from uuid import UUID, uuid4
 
 from pydantic import Field
 
-from citewell.api.backend import Store, StoredMessage
 from citewell.events import Progress
+from citewell.langflow.internals.database import StoredMessage, UserData
 from citewell.langflow.playground import undecoded
 from citewell.records import Chunk, Claim, Page, Record, Repair, Result, Source, Upload
 
@@ -81,7 +81,7 @@ class Answer(Record):
         return self.model_dump(mode="json", exclude_none=True)
 
 
-class Turn(Record):
+class ThreadTurn(Record):
     question: Question
     answer: Answer
 
@@ -93,7 +93,7 @@ class Turn(Record):
 class Threads:
     """One user's threads. No other user's can be reached through it."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: UserData) -> None:
         self.store = store
 
     async def latest(self) -> list[Question]:
@@ -113,15 +113,17 @@ class Threads:
     async def _questions(self, limit: int | None = None) -> list[Question]:
         return list(map(_question, await self.store.messages(_PREFIX, sender="User", limit=limit)))
 
-    async def turns(self, thread_id: UUID) -> list[Turn]:
+    async def turns(self, thread_id: UUID) -> list[ThreadTurn]:
         messages = await self.store.messages(_context(thread_id))
         answers = {message.id: message for message in messages}
         questions = [_question(message) for message in reversed(messages) if message.sender == "User"]
-        return [Turn(question=q, answer=_answer(answers.get(_answer_id(q)))) for q in questions]
+        return [ThreadTurn(question=q, answer=_answer(answers.get(_answer_id(q)))) for q in questions]
 
-    async def turn(self, question_id: UUID) -> Turn | None:
+    async def turn(self, question_id: UUID) -> ThreadTurn | None:
         if question := await self.question(question_id):
-            return Turn(question=question, answer=_answer(await self.store.message(_answer_id(question))))
+            return ThreadTurn(
+                question=question, answer=_answer(await self.store.message(_answer_id(question)))
+            )
         return None
 
     async def question(self, question_id: UUID) -> Question | None:
@@ -129,7 +131,7 @@ class Threads:
         is_ours = message and message.sender == "User" and message.context_id.startswith(_PREFIX)
         return _question(message) if message and is_ours else None
 
-    async def add(self, turn: Turn) -> None:
+    async def add(self, turn: ThreadTurn) -> None:
         await self.store.add_messages(
             [_message(turn.question, part) for part in (turn.question, turn.answer)]
         )
@@ -137,7 +139,7 @@ class Threads:
     async def update_question(self, question: Question) -> None:
         await self.store.update_message(_message(question, question))
 
-    async def update_answer(self, turn: Turn) -> None:
+    async def update_answer(self, turn: ThreadTurn) -> None:
         await self.store.update_message(_message(turn.question, turn.answer.replace(stored_at=time.time())))
 
     async def remove(self, questions: list[Question]) -> None:

@@ -36,7 +36,7 @@ _SCRIPTED_PAGE = (
 )
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     # A note is about an optional part that is not set up.
     state: Literal["ok", "note", "FAIL"]
     detail: str
@@ -44,7 +44,7 @@ class Finding(NamedTuple):
     which: str = ""
 
 
-Findings = AsyncIterator[Finding]
+Diagnoses = AsyncIterator[Diagnosis]
 
 
 def doctor() -> bool:
@@ -52,7 +52,7 @@ def doctor() -> bool:
     try:
         settings = Settings.load()
     except CitewellError as error:
-        _print("Settings", Finding("FAIL", f"{error} Nothing else was tried."))
+        _print("Settings", Diagnosis("FAIL", f"{error} Nothing else was tried."))
         return False
     failures = asyncio.run(_try_all(settings))
     print(f"\n{failures} to fix." if failures else "\nAll is well.")
@@ -63,32 +63,32 @@ async def _try_all(settings: Settings) -> int:
     failures = 0
     async with Runtime(settings) as runtime:
         for part, check in _CHECKS.items():
-            async for finding in _survived(check(runtime)):
-                failures += finding.state == "FAIL"
-                _print(part, finding._replace(detail=settings.redact(finding.detail)))
+            async for diagnosis in _errors_caught(check(runtime)):
+                failures += diagnosis.state == "FAIL"
+                _print(part, diagnosis._replace(detail=settings.redact(diagnosis.detail)))
     return failures
 
 
-async def _survived(findings: Findings) -> Findings:
+async def _errors_caught(diagnoses: Diagnoses) -> Diagnoses:
     """One broken part must not keep the others from being tried."""
     try:
-        async for finding in findings:
-            yield finding
+        async for diagnosis in diagnoses:
+            yield diagnosis
     except CitewellError as error:
-        yield Finding("FAIL", str(error))
+        yield Diagnosis("FAIL", str(error))
     except Exception as error:
         # A library's own words may quote a key that the settings do not know.
-        yield Finding("FAIL", f"It could not be tried ({type(error).__name__}). Check its settings.")
+        yield Diagnosis("FAIL", f"It could not be tried ({type(error).__name__}). Check its settings.")
 
 
-def _print(part: str, finding: Finding) -> None:
-    detail = " ".join(plain(_LOGIN_IN_URL.sub("", finding.detail)).split())
-    print(f"{finding.state:<6}{f'{part} {finding.which}':<22}{detail}", flush=True)
+def _print(part: str, diagnosis: Diagnosis) -> None:
+    detail = " ".join(plain(_LOGIN_IN_URL.sub("", diagnosis.detail)).split())
+    print(f"{diagnosis.state:<6}{f'{part} {diagnosis.which}':<22}{detail}", flush=True)
 
 
-async def _settings(runtime: Runtime) -> Findings:
+async def _settings(runtime: Runtime) -> Diagnoses:
     in_file = dotenv()
-    yield Finding(
+    yield Diagnosis(
         "ok", "Read from the environment" + (" and .env." if in_file else ". No .env sets any here.")
     )
     known = [Settings.variable(field) for field in Settings.model_fields]
@@ -99,49 +99,53 @@ async def _settings(runtime: Runtime) -> Findings:
         if name.startswith("CITEWELL_"):
             close = get_close_matches(name.removeprefix("CITEWELL_"), by_ending, n=1)
             fix = f"Did you mean {by_ending[close[0]]}?" if close else "Remove it, or see docs/settings.md."
-            yield Finding("FAIL", f"{shorten(name, 60)} is not a setting, and is ignored. {fix}")
+            yield Diagnosis("FAIL", f"{shorten(name, 60)} is not a setting, and is ignored. {fix}")
         elif close := get_close_matches(name, known, n=1, cutoff=0.92):
-            yield Finding("note", f"{name} is not a setting. Did you mean {close[0]}?")
+            yield Diagnosis("note", f"{name} is not a setting. Did you mean {close[0]}?")
 
 
-async def _home(runtime: Runtime) -> Findings:
+async def _home(runtime: Runtime) -> Diagnoses:
     home = runtime.settings.home
     try:
         home.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=home).close()
     except OSError as error:
-        yield Finding(
+        yield Diagnosis(
             "FAIL", f"Cannot write in {home}: {error.strerror}. Set CITEWELL_HOME to another folder."
         )
     else:
-        yield Finding("ok", f"{home} can be written.")
+        yield Diagnosis("ok", f"{home} can be written.")
 
 
-async def _domains(runtime: Runtime) -> Findings:
+async def _domains(runtime: Runtime) -> Diagnoses:
     domains = DomainFilter.operators(runtime.settings)
     allowed = [rule for allowlist in domains.allowlists for rule in allowlist]
     if allowed and not any(domains.permits(f"https://{rule}") for rule in allowed):
-        yield Finding("FAIL", "CITEWELL_DENY_DOMAINS denies all of CITEWELL_ALLOW_DOMAINS. Shorten it.")
+        yield Diagnosis("FAIL", "CITEWELL_DENY_DOMAINS denies all of CITEWELL_ALLOW_DOMAINS. Shorten it.")
     elif allowed or domains.denied:
-        yield Finding("ok", f"{len(allowed) or 'All'} allowed, {len(domains.denied)} denied.")
+        yield Diagnosis("ok", f"{len(allowed) or 'All'} allowed, {len(domains.denied)} denied.")
     else:
-        yield Finding("note", "None. CITEWELL_ALLOW_DOMAINS and CITEWELL_DENY_DOMAINS bind every request.")
+        yield Diagnosis("note", "None. CITEWELL_ALLOW_DOMAINS and CITEWELL_DENY_DOMAINS bind every request.")
 
 
-async def _providers(runtime: Runtime) -> Findings:
+async def _providers(runtime: Runtime) -> Diagnoses:
     for probe in await probe_providers(runtime):
-        yield Finding("ok" if probe.ok else "FAIL", probe.detail, probe.provider)
+        yield Diagnosis("ok" if probe.ok else "FAIL", probe.detail, probe.provider)
 
 
-async def _chat_model(runtime: Runtime) -> Findings:
+async def _chat_model(runtime: Runtime) -> Diagnoses:
     settings = runtime.settings
     if (model := chat_model_from(runtime)) is None:
         if settings.model_base_url or settings.model_api_key:
-            yield Finding("FAIL", "It has a server or a key but no name. Set CITEWELL_MODEL, as openai/NAME.")
+            yield Diagnosis(
+                "FAIL", "It has a server or a key but no name. Set CITEWELL_MODEL, as openai/NAME."
+            )
         else:
-            yield Finding("note", "None, so answers are quoted from the sources. Set CITEWELL_MODEL for one.")
+            yield Diagnosis(
+                "note", "None, so answers are quoted from the sources. Set CITEWELL_MODEL for one."
+            )
         return
-    yield Finding("ok", await try_chat_model(model))
+    yield Diagnosis("ok", await try_chat_model(model))
 
 
 async def try_chat_model(model: ConfiguredChat) -> str:
@@ -157,7 +161,7 @@ async def try_chat_model(model: ConfiguredChat) -> str:
     return " ".join([f"{model.name} answers.", *filter(None, facts)])
 
 
-async def _local_models(runtime: Runtime) -> Findings:
+async def _local_models(runtime: Runtime) -> Diagnoses:
     models, settings = runtime.get(LocalModels), runtime.settings
     await asyncio.to_thread(models.load, True)
     for role, model, name, warning in (
@@ -166,43 +170,45 @@ async def _local_models(runtime: Runtime) -> Findings:
     ):
         if model:
             await model.score([("Light is fast.", "Light has a speed.")])
-            yield Finding("ok", f"{name} runs.", role)
+            yield Diagnosis("ok", f"{name} runs.", role)
         else:
-            yield Finding("FAIL" if warning else "note", warning or "Switched off in the settings.", role)
+            yield Diagnosis("FAIL" if warning else "note", warning or "Switched off in the settings.", role)
     if settings.folder and (await models.embedder() or models.why_missing("embedding")):
         warning = models.why_missing("embedding")
-        yield Finding(
+        yield Diagnosis(
             "FAIL" if warning else "ok", warning or f"{settings.embedding_model} runs.", "embedding"
         )
 
 
-async def _hosted_reranker(runtime: Runtime) -> Findings:
+async def _hosted_reranker(runtime: Runtime) -> Diagnoses:
     if not (name := runtime.settings.hosted_reranker):
-        yield Finding("note", "None. Set CITEWELL_HOSTED_RERANKER for one.")
+        yield Diagnosis("note", "None. Set CITEWELL_HOSTED_RERANKER for one.")
         return
     await import_litellm()
     scored = await relevance("speed of light", ["Light is fast.", "Bread rises."], "hosted", Context(runtime))
     if scored.warning:
-        yield Finding("FAIL", f"{scored.warning} Check CITEWELL_HOSTED_RERANKER and its vendor's key.")
+        yield Diagnosis("FAIL", f"{scored.warning} Check CITEWELL_HOSTED_RERANKER and its vendor's key.")
     else:
-        yield Finding("ok", f"{name} gives scores.")
+        yield Diagnosis("ok", f"{name} gives scores.")
 
 
-async def _reader(runtime: Runtime) -> Findings:
+async def _reader(runtime: Runtime) -> Diagnoses:
     settings = runtime.settings
     key_field = f"{settings.reader}_api_key"
     if settings.reader == "builtin":
-        yield Finding("ok", "The built-in one, which needs no key.")
+        yield Diagnosis("ok", "The built-in one, which needs no key.")
     elif getattr(settings, key_field) or settings.reader in settings.endpoints:
-        yield Finding("ok", f"{settings.reader} has its key or endpoint. No page was asked of it.")
+        yield Diagnosis("ok", f"{settings.reader} has its key or endpoint. No page was asked of it.")
     else:
-        yield Finding("FAIL", f"CITEWELL_READER is {settings.reader}, so set {Settings.variable(key_field)}.")
+        yield Diagnosis(
+            "FAIL", f"CITEWELL_READER is {settings.reader}, so set {Settings.variable(key_field)}."
+        )
 
 
-async def _browser(runtime: Runtime) -> Findings:
+async def _browser(runtime: Runtime) -> Diagnoses:
     setting = runtime.settings.browser
     if setting == "off":
-        yield Finding("note", "CITEWELL_BROWSER is off, so pages that need JavaScript are not read.")
+        yield Diagnosis("note", "CITEWELL_BROWSER is off, so pages that need JavaScript are not read.")
         return
     # The browser is handed the page, so nothing is fetched.
     url = "https://doctor.invalid/"
@@ -213,30 +219,30 @@ async def _browser(runtime: Runtime) -> Findings:
             page = await alone.get(Web).render(download, DomainFilter())
     except NotRead as failure:
         if failure.transient:
-            yield Finding("FAIL", f"{shorten(str(failure), 200)} {INSTALL_ADVICE}")
+            yield Diagnosis("FAIL", f"{shorten(str(failure), 200)} {INSTALL_ADVICE}")
         else:
-            yield Finding("FAIL" if setting else "note", f"JavaScript is not run: {failure}")
+            yield Diagnosis("FAIL" if setting else "note", f"JavaScript is not run: {failure}")
     else:
         works = _SCRIPT_SAYS in page.text
         yield (
-            Finding("ok", "It runs a page's scripts.")
+            Diagnosis("ok", "It runs a page's scripts.")
             if works
-            else Finding("FAIL", f"It ran no script. {INSTALL_ADVICE}")
+            else Diagnosis("FAIL", f"It ran no script. {INSTALL_ADVICE}")
         )
 
 
-async def _ocr(runtime: Runtime) -> Findings:
+async def _ocr(runtime: Runtime) -> Diagnoses:
     if runtime.settings.ocr_languages.lower() == "off":
-        yield Finding("note", "CITEWELL_OCR_LANGUAGES is off, so scans and pictures are not read.")
+        yield Diagnosis("note", "CITEWELL_OCR_LANGUAGES is off, so scans and pictures are not read.")
     elif find_tesseract():
-        yield Finding("ok", "Tesseract is there to read scans and pictures.")
+        yield Diagnosis("ok", "Tesseract is there to read scans and pictures.")
     else:
-        yield Finding("note", "None, so scans and pictures are not read. Install Tesseract for them.")
+        yield Diagnosis("note", "None, so scans and pictures are not read. Install Tesseract for them.")
 
 
-async def _redis(runtime: Runtime) -> Findings:
+async def _redis(runtime: Runtime) -> Diagnoses:
     if not (url := runtime.settings.redis_url):
-        yield Finding("note", "None. Only several workers need CITEWELL_REDIS_URL.")
+        yield Diagnosis("note", "None. Only several workers need CITEWELL_REDIS_URL.")
         return
     require_extra("redis", "CITEWELL_REDIS_URL")
     from redis import RedisError
@@ -250,16 +256,16 @@ async def _redis(runtime: Runtime) -> Findings:
             # Pacing runs a script, which a server may forbid even though it answers.
             await redis.execute_command("EVAL", "return 1", 0)  # type: ignore[no-untyped-call]
     except (RedisError, OSError, ValueError) as error:
-        yield Finding(
+        yield Diagnosis(
             "FAIL",
             f"It does not answer ({type(error).__name__}). Start it, or correct CITEWELL_REDIS_URL, "
             "which looks like redis://host:6379/0.",
         )
     else:
-        yield Finding("ok", "It answers and runs scripts.")
+        yield Diagnosis("ok", "It answers and runs scripts.")
 
 
-_CHECKS: dict[str, Callable[[Runtime], Findings]] = {
+_CHECKS: dict[str, Callable[[Runtime], Diagnoses]] = {
     "Settings": _settings,
     "Home folder": _home,
     "Domain lists": _domains,

@@ -13,8 +13,8 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from citewell.cli.terminal import plain, status
 from citewell.errors import BadRequest, CitewellError
-from citewell.evaluation.outcome import Outcome, outcome_of, outcome_of_error
-from citewell.evaluation.questions import Question, read_questions
+from citewell.evaluation.outcome import EvalResult, outcome_of, outcome_of_error
+from citewell.evaluation.questions import EvalQuestion, read_questions
 from citewell.evaluation.report import report_of
 from citewell.evaluation.runners import RunFailed, Runner, pipeline_runner, saved_flow_runner
 from citewell.evaluation.summary import failures_by_layer, measures_of
@@ -38,7 +38,7 @@ def evaluate(path: Path, *, flow: str, url: str | None, out: Path) -> None:
     for note in notes:
         status.print(plain(note), soft_wrap=True)
 
-    outcomes: list[Outcome] = []
+    outcomes: list[EvalResult] = []
     file = _new_metrics_file(out)
     try:
         with file:
@@ -67,9 +67,9 @@ def _new_metrics_file(out: Path) -> TextIO:
 
 
 async def _ask_all(
-    questions: Sequence[Question],
+    questions: Sequence[EvalQuestion],
     runner: AbstractAsyncContextManager[Runner],
-    outcomes: list[Outcome],
+    outcomes: list[EvalResult],
     file: TextIO,
 ) -> None:
     """One at a time, so that no question's latency includes another's work."""
@@ -84,7 +84,7 @@ async def _ask_all(
                 status.print(plain(line), soft_wrap=True)
 
 
-async def _ask(question: Question, ask: Runner) -> Outcome:
+async def _ask(question: EvalQuestion, ask: Runner) -> EvalResult:
     started = time.perf_counter()
 
     def latency_ms() -> int:
@@ -97,7 +97,7 @@ async def _ask(question: Question, ask: Runner) -> Outcome:
     return outcome_of(question, trace, latency_ms())
 
 
-def _conclude(outcomes: Sequence[Outcome], out: Path, *, title: str, flow: str, notes: list[str]) -> None:
+def _conclude(outcomes: Sequence[EvalResult], out: Path, *, title: str, flow: str, notes: list[str]) -> None:
     measures, failures = measures_of(outcomes), failures_by_layer(outcomes)
     summary = {
         "flow": flow,

@@ -25,7 +25,7 @@ def verify(path: Path) -> None:
     rows: list[Row] = []
     for number, row in enumerate(read_rows(path, ("claim", "answer")), 1):
         kind = AnswerToCheck if "answer" in row.values and "claim" not in row.values else ClaimToCheck
-        with row.blamed():
+        with row.located_errors():
             rows.append(kind.model_validate({"id": number} | row.values))
     asyncio.run(_check_all(rows, settings))
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from citewell.claims.split import split_statements
 from citewell.evaluation.matching import holds_answer
-from citewell.evaluation.questions import Question
+from citewell.evaluation.questions import EvalQuestion
 from citewell.evaluation.trace import Item, Layer, Trace
 from citewell.markers import find_markers, without_markers
 from citewell.records import Request, Run
@@ -35,7 +35,7 @@ class Miss(NamedTuple):
     or_earlier: bool = False
 
 
-class Outcome(BaseModel):
+class EvalResult(BaseModel):
     """A measure is None where the question or the flow gives nothing to measure."""
 
     id: str
@@ -70,12 +70,14 @@ class Outcome(BaseModel):
         return {"id": self.id} | self.metrics | self.model_dump(exclude={"metrics"})
 
 
-def outcome_of_error(question: Question, message: str, layer: Layer | None, latency_ms: int) -> Outcome:
+def outcome_of_error(
+    question: EvalQuestion, message: str, layer: Layer | None, latency_ms: int
+) -> EvalResult:
     metrics = metrics_of(Run(request=Request(query=question.text), question=question.text))
     return _outcome(question, latency_ms, metrics, verdict="error", failed_layer=layer, reason=message)
 
 
-def outcome_of(question: Question, trace: Trace, latency_ms: int) -> Outcome:
+def outcome_of(question: EvalQuestion, trace: Trace, latency_ms: int) -> EvalResult:
     response = trace.response
     answer, sources = response.get("answer"), _sources_used(response)
     miss = _miss(question, trace, sources)
@@ -106,7 +108,7 @@ def outcome_of(question: Question, trace: Trace, latency_ms: int) -> Outcome:
     )
 
 
-def _outcome(question: Question, latency_ms: int, metrics: dict[str, Any], **fields: Any) -> Outcome:
+def _outcome(question: EvalQuestion, latency_ms: int, metrics: dict[str, Any], **fields: Any) -> EvalResult:
     labels: dict[str, Any] = {
         "id": question.id,
         "answerable": question.answerable,
@@ -114,7 +116,7 @@ def _outcome(question: Question, latency_ms: int, metrics: dict[str, Any], **fie
         "gold_urls": question.gold_urls,
         "is_labelled": question.is_labelled,
     }
-    return Outcome(latency_ms=latency_ms, metrics=metrics, **labels | fields)
+    return EvalResult(latency_ms=latency_ms, metrics=metrics, **labels | fields)
 
 
 def _sources_used(response: dict[str, Any]) -> list[dict[str, Any]]:
@@ -126,7 +128,7 @@ def _sources_used(response: dict[str, Any]) -> list[dict[str, Any]]:
     return [source for source in response.get("sources", []) if source["source_id"] in cited]
 
 
-def _search_recall(question: Question, trace: Trace) -> float | None:
+def _search_recall(question: EvalQuestion, trace: Trace) -> float | None:
     """The share of the gold URLs that were found or, with none given, whether the answer was."""
     if not question.answerable or not question.is_labelled:
         return None
@@ -136,7 +138,7 @@ def _search_recall(question: Question, trace: Trace) -> float | None:
     return float(holds_answer((item.text for item in seen), question.answers))
 
 
-def _miss(question: Question, trace: Trace, sources: Sequence[dict[str, Any]]) -> Miss | None:
+def _miss(question: EvalQuestion, trace: Trace, sources: Sequence[dict[str, Any]]) -> Miss | None:
     answer, metrics = trace.response.get("answer"), trace.response["metrics"]
     if not question.answerable:
         if answer is None or metrics["evidence_gap"]:
@@ -158,7 +160,7 @@ def _miss(question: Question, trace: Trace, sources: Sequence[dict[str, Any]]) -
     return None
 
 
-def _loss(question: Question, trace: Trace) -> Miss | None:
+def _loss(question: EvalQuestion, trace: Trace) -> Miss | None:
     """The layer after the last one that had what was wanted. What a later layer made good is no fault."""
     miss, next_was_empty = None, False
     for layer, items in reversed(trace.layers.items()):
@@ -178,7 +180,7 @@ def _loss(question: Question, trace: Trace) -> Miss | None:
     return miss
 
 
-def _leads_to_answer(question: Question, layer: Layer, items: Sequence[Item]) -> bool:
+def _leads_to_answer(question: EvalQuestion, layer: Layer, items: Sequence[Item]) -> bool:
     if not question.is_labelled:
         return bool(items)
     if layer in _BEFORE_READING or not question.answers:

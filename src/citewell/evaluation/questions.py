@@ -4,13 +4,13 @@ import ast
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any
 
-from dateutil import parser
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
+from citewell.dates import parse_date
 from citewell.errors import BadRequest
 from citewell.evaluation.rows import Row, read_rows
 from citewell.question.fields import Fields, unknown_fields
@@ -36,17 +36,8 @@ _ITEM_BREAKS = {
 
 
 def _day(value: Any) -> date:
-    text = str(value).strip()
-    with suppress(ValueError):
-        return datetime.fromisoformat(text).date()
-    with suppress(ValueError, OverflowError):
-        # A date that is whole and plain reads the same whatever is assumed.
-        readings = {
-            parser.parse(text, default=day, ignoretz=True, dayfirst=first and not text[:4].isdigit()).date()
-            for first, day in ((False, datetime(2000, 1, 1)), (True, datetime(2004, 3, 3)))
-        }
-        if len(readings) == 1:
-            return readings.pop()
+    if day := parse_date(str(value)):
+        return day
     raise ValueError("write the date as YYYY-MM-DD")
 
 
@@ -59,7 +50,7 @@ def _gold_url(value: Any) -> str:
     return url
 
 
-class Question(BaseModel):
+class EvalQuestion(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
 
     id: str
@@ -76,15 +67,15 @@ class Question(BaseModel):
         return bool(self.answers or self.gold_urls or not self.answerable)
 
 
-_LABELS = set(Question.model_fields) - {"text", "request"}
+_LABELS = set(EvalQuestion.model_fields) - {"text", "request"}
 
 
-def read_questions(path: Path) -> tuple[list[Question], list[str]]:
+def read_questions(path: Path) -> tuple[list[EvalQuestion], list[str]]:
     """The questions, each checked before any is asked, and a warning about fields that mean nothing here."""
-    questions: list[Question] = []
+    questions: list[EvalQuestion] = []
     unknown: dict[str, Any] = {}
     for number, row in enumerate(read_rows(path, _MAIN_NAMES), 1):
-        with row.blamed():
+        with row.located_errors():
             values = _values(row)
             request = {name: value for name, value in values.items() if name in Fields.model_fields}
             if not request.keys() & {"query", "messages"}:
@@ -93,7 +84,7 @@ def read_questions(path: Path) -> tuple[list[Question], list[str]]:
                 )
             labels = {name: value for name, value in values.items() if name in _LABELS}
             asked = {"id": number, "text": request_from(request).query, "request": request}
-            questions.append(Question.model_validate(asked | labels))
+            questions.append(EvalQuestion.model_validate(asked | labels))
         unknown |= {name: value for name, value in values.items() if name not in _LABELS}
     return questions, [*unknown_fields(unknown), *_label_hints(unknown)]
 

@@ -8,7 +8,7 @@ from typing import get_args
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from citewell.evaluation.outcome import Outcome
+from citewell.evaluation.outcome import EvalResult
 from citewell.evaluation.summary import failures_by_layer, measures_of, stage_milliseconds
 from citewell.records import ClaimStatus
 from citewell.urls import parse_web_url
@@ -17,7 +17,7 @@ _BINS = 12
 _WORST_FIRST = ("error", "miss", "unscored", "hit")
 
 
-def report_of(outcomes: Sequence[Outcome], *, title: str, flow: str, notes: Sequence[str] = ()) -> str:
+def report_of(outcomes: Sequence[EvalResult], *, title: str, flow: str, notes: Sequence[str] = ()) -> str:
     templates = Environment(
         loader=PackageLoader("citewell.evaluation", "."),
         autoescape=True,

@@ -38,7 +38,7 @@ class Row:
     values: dict[str, Any]
 
     @contextmanager
-    def blamed(self) -> Iterator[None]:
+    def located_errors(self) -> Iterator[None]:
         """Name this row, and the field, in any complaint about its values."""
         try:
             yield

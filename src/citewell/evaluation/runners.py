@@ -14,7 +14,7 @@ import httpx
 
 from citewell.engine import Engine, start_run
 from citewell.errors import BadRequest, BadSetup, CitewellError
-from citewell.evaluation.questions import Question
+from citewell.evaluation.questions import EvalQuestion
 from citewell.evaluation.trace import STAGE_LAYERS, Layer, Trace
 from citewell.models.local import LocalModels
 from citewell.pipelines import CRAWLER, PIPELINES, TOOLS
@@ -24,7 +24,7 @@ from citewell.stage import Context, Stage
 from citewell.text import shorten
 from citewell.warmup import Warmup
 
-Runner = Callable[[Question], Awaitable[Trace]]
+Runner = Callable[[EvalQuestion], Awaitable[Trace]]
 
 _FLOW_SECONDS = 600
 _FAILED_NODE = re.compile(r"Error building Component ([^:]+):\s*(.*)", re.DOTALL)
@@ -45,7 +45,7 @@ async def pipeline_runner(flow: str, settings: Settings) -> AsyncIterator[Runner
         raise BadRequest(f"--flow cannot be {flow!r}: use one of {', '.join(pipelines)}, or add --url.")
     pipeline = pipelines[flow]
 
-    async def ask(question: Question) -> Trace:
+    async def ask(question: EvalQuestion) -> Trace:
         run = start_run(json.dumps(question.request))
         after: dict[str, Run] = {}
         watched = replace(pipeline, stages=tuple(_watched(stage, after) for stage in pipeline.stages))
@@ -76,7 +76,7 @@ def _watched(stage: Stage[Any], after: dict[str, Run]) -> Stage[Any]:
 
 @asynccontextmanager
 async def saved_flow_runner(flow: str, url: str, key: str) -> AsyncIterator[Runner]:
-    async def ask(question: Question) -> Trace:
+    async def ask(question: EvalQuestion) -> Trace:
         # A session of its own keeps one question from being read as a follow-up to another.
         body = {"input_value": json.dumps(question.request), "session_id": f"eval-{uuid.uuid4()}"}
         try:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean, median
 from typing import Literal, get_args
 
-from citewell.evaluation.outcome import Outcome
+from citewell.evaluation.outcome import EvalResult
 from citewell.evaluation.trace import Layer
 
 
@@ -25,7 +25,7 @@ class Measure:
         return "n/a" if self.value is None else formats[self.unit].format(self.value)
 
 
-def measures_of(outcomes: Sequence[Outcome]) -> list[Measure]:
+def measures_of(outcomes: Sequence[EvalResult]) -> list[Measure]:
     ran = [outcome for outcome in outcomes if outcome.verdict != "error"]
     answered = [outcome for outcome in ran if outcome.answer is not None]
     verdicts = Counter(outcome.verdict for outcome in outcomes)
@@ -77,7 +77,7 @@ def measures_of(outcomes: Sequence[Outcome]) -> list[Measure]:
     ]
 
 
-def failures_by_layer(outcomes: Sequence[Outcome]) -> dict[str, int]:
+def failures_by_layer(outcomes: Sequence[EvalResult]) -> dict[str, int]:
     """How often each layer failed first, in the order of the flow."""
     order = [*get_args(Layer), None]
     failed = [outcome for outcome in outcomes if outcome.verdict in ("miss", "error")]
@@ -85,7 +85,7 @@ def failures_by_layer(outcomes: Sequence[Outcome]) -> dict[str, int]:
     return Counter(outcome.where for outcome in failed)
 
 
-def stage_milliseconds(outcomes: Sequence[Outcome]) -> dict[str, float]:
+def stage_milliseconds(outcomes: Sequence[EvalResult]) -> dict[str, float]:
     """Each stage's mean time, in the order of the flow."""
     timings = [outcome.metrics["timings_ms"] for outcome in outcomes if outcome.verdict != "error"]
     stages = dict.fromkeys(stage for timing in timings for stage in timing if stage != "total")

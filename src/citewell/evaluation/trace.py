@@ -22,6 +22,7 @@ STAGE_LAYERS: dict[str, Layer] = {
     "Answer Prompt Builder": "answer",
     "Answer LLM": "answer",
     "Research Agent": "answer",
+    "Report Writer": "answer",
     "Claim Verifier": "citations",
     "Citation Formatter": "citations",
 }

@@ -4,39 +4,36 @@ import asyncio
 import gc
 import os
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 import httpx
 from fastapi import FastAPI
-from starlette.middleware import Middleware
+from filelock import AsyncFileLock
 
-from citewell.langflow import host, internals, middleware
+from citewell.langflow import host
 from citewell.langflow.credentials import admin_key, note_issued_keys
 from citewell.langflow.importing import import_flows, shipped_flows
-from citewell.langflow.internals import server
+from citewell.langflow.internals import database, server
 from citewell.settings import Settings
 from citewell.warmup import Warmup
 
 
 def create_app() -> FastAPI:
-    internals.install()
-    server.compile_once(_shipped_sources())
-    server.answer_mcp_calls_once()
-    if model_server := Settings.load().model_base_url:
-        server.trust_model_server(model_server)
-    app: FastAPI = server.setup_app()
-    app.add_middleware(middleware.health_first)
-    # These come last, so that LangFlow's limit on a body and its compression lie around them.
-    app.user_middleware += map(
-        Middleware, [middleware.bounded_runs, middleware.shared_playground, middleware.any_attachment]
-    )
+    settings = Settings.load()
+    app = server.patched_app(_shipped_sources(), settings.model_base_url)
     start_langflow = app.router.lifespan_context
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        async with host.runtime() as runtime, start_langflow(app):
-            await _choose_admin_key(runtime.settings)
-            await _import_flows(app)
+        async with AsyncExitStack() as running:
+            runtime = await running.enter_async_context(host.runtime())
+            # One worker at a time. On PostgreSQL a worker waits for LangFlow's own lock inside a transaction,
+            # and a migration of the worker that holds it waits for all transactions to end.
+            async with AsyncFileLock(settings.home / "start.lock"):
+                await running.enter_async_context(start_langflow(app))
+                await _choose_admin_key(settings)
+                await _import_flows(app)
+            server.drop_log_entries_with(host.LOGGED_FAILURES)
             _freeze_heap()
             announcing = asyncio.create_task(_announce(runtime.get(Warmup)))
             yield
@@ -55,13 +52,13 @@ def _shipped_sources() -> set[str]:
 async def _choose_admin_key(settings: Settings) -> None:
     """LangFlow takes this variable for the administrator's key, whoever's it is."""
     given = os.environ["LANGFLOW_API_KEY"]
-    os.environ["LANGFLOW_API_KEY"] = admin_key(settings, given, await server.issued_keys())
+    os.environ["LANGFLOW_API_KEY"] = admin_key(settings, given, await database.issued_keys())
     if os.environ["LANGFLOW_API_KEY"] != given:
         print(
             "LANGFLOW_API_KEY is a user's key, and stays one. The saved key is the administrator's.",
             flush=True,
         )
-    server.on_key_issued(lambda digest: note_issued_keys(settings, [digest]))
+    database.on_key_issued(lambda digest: note_issued_keys(settings, [digest]))
 
 
 async def _import_flows(app: FastAPI) -> None:

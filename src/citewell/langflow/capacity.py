@@ -3,10 +3,11 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
 
 from citewell.errors import Busy
 from citewell.log import log_failure
-from citewell.records import Run
 from citewell.runtime import Resource, Runtime
 
 # About the time that a run waits for the database before its graph is built.
@@ -15,42 +16,43 @@ _PAUSE_SECONDS = 0.02
 _PAUSE_ROUNDS = 40
 
 
-class Place:
-    """Room for one run. The request holds it until it replies, and its run until it ends."""
+# Room for one run, as the set of those who hold it: a request until it replies, and its run until it ends.
+Slot = set[object]
 
-    def __init__(self) -> None:
-        self.is_replying = True
-        self.run: asyncio.Task[Run] | None = None
+_SLOT: ContextVar[Slot | None] = ContextVar("citewell_slot", default=None)
 
-    @property
-    def is_held(self) -> bool:
-        return self.is_replying or bool(self.run and not self.run.done())
+
+def keep_slot_for(run: asyncio.Task[Any] | None) -> None:
+    """Hold the current request's slot until this task ends, even if the reply goes out first."""
+    if run and (slot := _SLOT.get()) is not None:
+        slot.add(run)
+        run.add_done_callback(slot.discard)
 
 
 class Capacity(Resource):
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
-        self._places: list[Place] = []
+        self._slots: list[Slot] = []
         self._turn = asyncio.Lock()
         self._pause: asyncio.Task[None] | None = None
 
     def check(self) -> None:
-        self._places = [place for place in self._places if place.is_held]
-        if len(self._places) >= self.settings.max_runs:
-            log_failure(
-                cause := f"{len(self._places)} runs are in flight. Try again, or raise CITEWELL_MAX_RUNS."
-            )
+        """Raises Busy if every slot is held."""
+        self._slots = list(filter(None, self._slots))
+        if len(self._slots) >= self.settings.max_runs:
+            cause = f"{len(self._slots)} runs are in flight. Try again, or raise CITEWELL_MAX_RUNS."
+            log_failure(cause)
             raise Busy(cause)
 
     @contextmanager
-    def place(self) -> Iterator[Place]:
+    def slot(self) -> Iterator[None]:
         self.check()
-        place = Place()
-        self._places.append(place)
+        self._slots.append(slot := Slot(["request"]))
+        _SLOT.set(slot)
         try:
-            yield place
+            yield
         finally:
-            place.is_replying = False
+            slot.remove("request")
 
     async def wait_for_turn(self) -> None:
         """Building a graph blocks the event loop, so a burst of runs would stall all other requests."""

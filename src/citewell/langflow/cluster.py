@@ -1,12 +1,7 @@
 """What several workers share: LangFlow's database, its Redis job queue and its secret key."""
 
 import os
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
-from typing import Any
-
-from filelock import AsyncFileLock
 
 from citewell.errors import BadSetup
 from citewell.extras import require_extra
@@ -32,24 +27,6 @@ def prepare_cluster(workers: int) -> None:
     if workers > 1 and not _setting("SECRET_KEY"):
         # Left alone, workers that start together each make a key, and refuse one another's logins.
         os.environ["LANGFLOW_SECRET_KEY"] = secret_key(Path(_setting("CONFIG_DIR")))
-
-
-def start_in_turn(app: Any, home: Path) -> None:
-    """Let one worker start at a time.
-
-    LangFlow's own lock deadlocks on PostgreSQL: a worker waits for it inside a transaction, and a migration
-    of the worker that holds it waits for all transactions to end.
-    """
-    start = app.router.lifespan_context
-
-    @asynccontextmanager
-    async def lifespan(app: Any) -> AsyncIterator[None]:
-        async with AsyncExitStack() as running:
-            async with AsyncFileLock(home / "start.lock"):
-                await running.enter_async_context(start(app))
-            yield
-
-    app.router.lifespan_context = lifespan
 
 
 def _setting(name: str) -> str:

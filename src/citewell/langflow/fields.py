@@ -15,9 +15,9 @@ SAVED_BY = "saved_by = "
 _FORMER_DEFAULTS = [("Evidence Ranker", "evidence_tokens", 1000), ("Answer LLM", "quoted_words", 114)]
 
 
-def options_in(values: Mapping[str, Any], stage: Stage[Any], vertex: Any) -> dict[str, Any]:
+def options_in(values: Mapping[str, Any], stage: Stage[Any], saved_code: str | None) -> dict[str, Any]:
     """The options that a node sets, among the values of its fields."""
-    is_old = vertex and SAVED_BY not in vertex.data["node"]["template"]["code"]["value"]
+    is_old = saved_code and SAVED_BY not in saved_code
     former = _FORMER_DEFAULTS if is_old else []
     return {
         name: value

@@ -1,6 +1,7 @@
 """What the nodes of one LangFlow process share."""
 
 import asyncio
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import Context, ContextVar
@@ -24,6 +25,9 @@ class Caller:
 
 
 CALLER: ContextVar[Caller | None] = ContextVar("citewell_caller", default=None)
+
+# The messages of the latest failures that have their line in the log.
+LOGGED_FAILURES: deque[str] = deque(maxlen=100)
 
 _runtimes: dict[asyncio.AbstractEventLoop, tuple[Runtime, asyncio.Task[None]]] = {}
 

@@ -4,7 +4,8 @@ LangFlow copies a node's file into every saved flow, so those files hold only as
 Its public names, and the names of the inputs and outputs, must never change.
 """
 
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any, ClassVar, Literal
 
 from lfx.custom.custom_component.component import Component
@@ -16,15 +17,14 @@ from pydantic import Field
 from citewell.agent.toolbox import Toolbox
 from citewell.answer.prompt import prompt_as_text
 from citewell.answer.stream import with_answer
-from citewell.errors import BadRequest, BadSetup
+from citewell.errors import BadRequest, BadSetup, CitewellError
 from citewell.events import Event, Listener
 from citewell.langflow import host, internals, session
 from citewell.langflow.cards import Links
-from citewell.langflow.chain import flow_around
+from citewell.langflow.codec import RunCodec
 from citewell.langflow.fields import fields_of, options_in
 from citewell.langflow.playground import Bubble
 from citewell.langflow.visitors import told_to_visitors
-from citewell.langflow.wire import Wire
 from citewell.log import failures_logged, log_run
 from citewell.models.configured import chat_model_from
 from citewell.models.langchain_chat import LangChainChat
@@ -41,6 +41,7 @@ from citewell.urls import find_urls
 # In any process that runs a node, whether or not `citewell serve` started it.
 internals.install()
 
+_STAGES_BY_TYPE = {f"ext:citewell:{name.replace(' ', '')}": stage for name, stage in STAGES.items()}
 _WIRES = {
     "chat_model": HandleInput(
         name="chat_model",
@@ -78,7 +79,7 @@ class CitewellComponent(Component):  # type: ignore[misc]
             raise BadSetup(
                 f"{self.display_name} has no input. Connect Request Parser or a later node to Run."
             )
-        return self.wire().unpack(
+        return self.codec().unpack(
             data.data, self.display_name, may_be_edited=internals.is_fed_by_another_node(self)
         )
 
@@ -87,9 +88,10 @@ class CitewellComponent(Component):  # type: ignore[misc]
         shared: dict[str, Any] = self.ctx.setdefault(f"citewell_{self.graph.run_id}", {})
         return shared
 
-    def wire(self) -> Wire:
-        wire: Wire = self.shared().setdefault("wire", Wire(may_be_replayed=internals.on_canvas(self.graph)))
-        return wire
+    def codec(self) -> RunCodec:
+        made = RunCodec(may_be_replayed=internals.on_canvas(self.graph))
+        codec: RunCodec = self.shared().setdefault("codec", made)
+        return codec
 
     def typed_run(self) -> Run:
         """The run of a flow that has no Request Parser."""
@@ -102,6 +104,8 @@ class CitewellComponent(Component):  # type: ignore[misc]
 
     async def send_error(self, exception: Exception, **where: Any) -> Any:
         """LangFlow folds an error away, and shows its traceback to visitors."""
+        if isinstance(exception, CitewellError):
+            host.LOGGED_FAILURES.append(str(exception))
         if await Bubble.of(self).fail(self, exception):
             return None
         return await super().send_error(exception, **where)
@@ -123,7 +127,7 @@ class StageComponent(CitewellComponent):
         # A stage that takes passages leaves only the chosen ones.
         has_chosen = STAGES[self.stage_name].needs == "passages"
         run, before = await self.finished_run(), getattr(self.value("run_in"), "data", {})
-        data = self.wire().pack(run, whole_pages=is_read, whole_passages=is_read or has_chosen)
+        data = self.codec().pack(run, whole_pages=is_read, whole_passages=is_read or has_chosen)
         # The output inspector then opens on what this node did.
         changed = {
             key: value for key, value in data.items() if value != before.get(key) and key != "timings_ms"
@@ -135,7 +139,7 @@ class StageComponent(CitewellComponent):
 
     async def finished_run(self) -> Run:
         stage, caller = STAGES[self.stage_name], host.CALLER.get()
-        values = options_in(internals.values_of(self), stage, self.get_vertex())
+        values = options_in(internals.values_of(self), stage, internals.saved_code(self))
         async with Bubble.of(self).following(self) as show:
 
             def emit(event: Event) -> None:
@@ -153,7 +157,18 @@ class StageComponent(CitewellComponent):
         runtime = self.callers_runtime()
         wired = self.value("chat_model")
         model = LangChainChat(wired, runtime.settings) if wired else chat_model_from(runtime)
-        return Context(runtime, emit, model, self.value("embeddings") or None, flow_around(self))
+        # Any other kind of node may be a safeguard, so a stage runs no stage beyond it.
+        line = internals.line_through(self, _STAGES_BY_TYPE)
+        flow = {_STAGES_BY_TYPE[saved.type].name: partial(_run_saved, saved) for saved in line}
+        return Context(runtime, emit, model, self.value("embeddings") or None, flow)
+
+
+async def _run_saved(saved: internals.SavedNode, run: Run, context: Context) -> Run:
+    stage, context = (
+        _STAGES_BY_TYPE[saved.type],
+        replace(context, embeddings=saved.values.get("embeddings") or None),
+    )
+    return await stage(run, context, **options_in(saved.values, stage, saved.code))
 
 
 class ParserComponent(StageComponent):

@@ -16,9 +16,9 @@ from citewell.errors import CitewellError
 from citewell.events import Event, Listener, Progress, Token, ToolCalled
 from citewell.langflow import internals
 from citewell.langflow.cards import Links, source_cards, with_document_links
+from citewell.langflow.codec import PREVIEW_CHARACTERS
 from citewell.langflow.internals import in_playground
 from citewell.langflow.visitors import failure_for_visitors, without_settings
-from citewell.langflow.wire import PREVIEW_CHARACTERS
 from citewell.markdown import escape, fenced
 from citewell.readable import in_words, readable
 from citewell.records import Run
@@ -59,7 +59,7 @@ class Bubble:
     @asynccontextmanager
     async def following(self, node: Any) -> AsyncIterator[Listener]:
         """Show a stage's events in order while it runs, if anyone is watching."""
-        if not _is_watched(node):
+        if not internals.is_watched(node):
             yield lambda event: None
             return
         events: asyncio.Queue[Event | None] = asyncio.Queue()
@@ -92,7 +92,7 @@ class Bubble:
         """End the bubble with the cause. False if LangFlow should report the error too, in its own way."""
         is_visitor = internals.is_visitor(node.graph)
         says_it_all = is_visitor or (in_playground() and isinstance(error, CitewellError))
-        if not (_is_watched(node) and (says_it_all or self._stored)):
+        if not (internals.is_watched(node) and (says_it_all or self._stored)):
             return False
         cause = failure_for_visitors(error) if is_visitor else f"{node.display_name}: {error}"
         notice = f"\N{WARNING SIGN} {escape(cause)}" if says_it_all else ""
@@ -120,12 +120,8 @@ class Bubble:
                     await self._show_live(node)
                 chunk = text if self._text or not in_playground() else f"{_NO_DECODING}\n\n{_DRAFT}\n\n{text}"
                 self._text += text
-                node.get_event_manager().on_token(data={"chunk": chunk, "id": self._id})
+                internals.show_token(node, self._stored, chunk)
         self._last_step_at = time.monotonic()
-
-    @property
-    def _id(self) -> str:
-        return str(self._stored and self._stored.get_id())
 
     async def _show_live(self, node: Any) -> None:
         message = self._stored or await self._save(node)
@@ -145,10 +141,6 @@ class Bubble:
         self._saved_text, self._saved_at = self._text, time.monotonic()
         self._stored = await internals.store_message(node, message)
         return self._stored
-
-
-def _is_watched(node: Any) -> bool:
-    return node.get_event_manager() is not None and internals.reaches_the_chat(node.graph)
 
 
 def _fill(message: Message, steps: list[ToolContent], text: str, state: str) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from citewell.errors import BadSetup
 from citewell.extras import require_extra
-from citewell.langflow.cluster import prepare_cluster, start_in_turn
+from citewell.langflow.cluster import prepare_cluster
 from citewell.langflow.credentials import (
     Credentials,
     create_credentials,
@@ -107,9 +107,7 @@ def start_worker() -> Any:
     gc.disable()
     from citewell.langflow.app import create_app
 
-    app = create_app()
-    start_in_turn(app, Settings.load().home)
-    return app
+    return create_app()
 
 
 def _prepare_environment(settings: Settings, host: str, port: int, workers: int) -> None:

@@ -1,14 +1,14 @@
 """All that Citewell uses of LangFlow beyond its interface for components: private names, and patches.
 
-`install` checks each of them, so that a LangFlow which has changed one stops the start instead of running
-without a safeguard. This file has what the nodes need, and `server.py` the rest. docs/deployment.md lists the
-patches.
+Each is checked, so that a LangFlow which has changed one stops the start instead of running without a
+safeguard. This file has what the nodes need. The others need LangFlow's server, and check
+their names as they load. docs/deployment.md lists the patches.
 """
 
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Container
 from functools import cache, wraps
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 from lfx.custom.custom_component.component import Component
@@ -36,6 +36,13 @@ _RELIED_ON = {
 }
 
 
+class SavedNode(NamedTuple):
+    # As `ext:citewell:Reranker`.
+    type: str
+    code: str
+    values: dict[str, Any]
+
+
 @cache
 def install() -> None:
     """Check what the nodes rely on, and make freezing safe. Raises BadSetup."""
@@ -51,15 +58,18 @@ def _allow_any_attachment() -> None:
     schemas.IMG_FILE_TYPES = [*schemas.IMG_FILE_TYPES, "/", "\\"]
 
 
-def require(function: Any, *names: str) -> None:
-    """Raises BadSetup unless a function of LangFlow still uses these names."""
-    code = inspect.unwrap(function).__code__
-    for name in names:
-        if name not in (*code.co_names, *code.co_varnames, *code.co_cellvars, *code.co_consts):
-            raise BadSetup(
-                f"Citewell cannot run safely in this LangFlow, whose {function.__qualname__} has no {name}. "
-                "Install the version that Citewell names: pip install '.[server]'"
-            )
+def require(subject: Any, *names: str) -> None:
+    """Raises BadSetup unless a function of LangFlow still uses these names, or a table has these columns."""
+    if hasattr(subject, "model_fields"):
+        known = subject.model_fields
+    else:
+        code = inspect.unwrap(subject).__code__
+        known = (*code.co_names, *code.co_varnames, *code.co_cellvars, *code.co_consts)
+    if missing := [name for name in names if name not in known]:
+        raise BadSetup(
+            f"Citewell cannot run safely in this LangFlow, whose {subject.__qualname__} has no {missing[0]}. "
+            "Install the version that Citewell names: pip install '.[server]'"
+        )
 
 
 def is_visitor(graph: Any) -> bool:
@@ -112,7 +122,12 @@ def store_no_more_messages(graph: Any) -> None:
     graph.persist_messages = False
 
 
-def reaches_the_chat(graph: Any) -> bool:
+def is_watched(node: Any) -> bool:
+    """Whether the run's events go to a chat as they happen."""
+    return node.get_event_manager() is not None and _reaches_the_chat(node.graph)
+
+
+def _reaches_the_chat(graph: Any) -> bool:
     """False for a run that a node's own button started, and that stops at that node."""
     return any(graph.get_vertex(name).is_output for name in graph.vertices_to_run)
 
@@ -128,6 +143,10 @@ async def store_message(node: Any, message: Message) -> Message:
 async def show_message(node: Any, message: Message) -> None:
     """Send a message to whoever watches the run, and store nothing."""
     await node._send_message_event(message)
+
+
+def show_token(node: Any, message: Message, text: str) -> None:
+    node.get_event_manager().on_token(data={"chunk": text, "id": str(message.get_id())})
 
 
 def end_in_failure(node: Any, cause: str) -> None:
@@ -155,8 +174,38 @@ def is_fed_by_another_node(node: Any) -> bool:
     return bool(source) and not _is_ours(node.graph.get_vertex(source))
 
 
+def line_through(node: Any, types: Container[str]) -> list[SavedNode]:
+    """The nodes of these types that are joined to this one, Run to Run, with no other node in between."""
+    if node.get_vertex() is None:
+        return []
+    saved = {vertex.id: _saved(vertex) for vertex in node.graph.vertices}
+    sources = {
+        edge.target_id: edge.source_id
+        for edge in node.graph.edges
+        if edge.target_param == "run_in"
+        and saved[edge.source_id].type in types
+        and saved[edge.target_id].type in types
+    }
+    targets, line = {source: target for target, source in sources.items()}, [node.get_vertex().id]
+    while (before := sources.get(line[0])) and before not in line:
+        line.insert(0, before)
+    while (after := targets.get(line[-1])) and after not in line:
+        line.append(after)
+    return [saved[name] for name in line if saved[name].type in types]
+
+
+def saved_code(node: Any) -> str | None:
+    """The copy of its file that a node has in its flow."""
+    return _saved(vertex).code if (vertex := node.get_vertex()) else None
+
+
+def _saved(vertex: Any) -> SavedNode:
+    code = vertex.data["node"]["template"].get("code", {}).get("value")
+    return SavedNode(vertex.data["type"].partition("@")[0], str(code), vertex.params)
+
+
 def _is_ours(vertex: Any) -> bool:
-    return "citewell" in str(vertex.data["node"]["template"].get("code", {}).get("value"))
+    return "citewell" in _saved(vertex).code
 
 
 def _keep_runs_apart() -> None:
@@ -201,7 +250,7 @@ async def _repeat_last_question(graph: Any, vertex_id: str, arguments: dict[str,
     if not question and (asked := await stored_messages(graph, "User", chat, 1)):
         question, files = asked[0].text, [str(getattr(file, "path", file)) for file in asked[0].files or []]
         graph.session_id = asked[0].session_id
-    is_said = bool(question) and reaches_the_chat(graph)
+    is_said = bool(question) and _reaches_the_chat(graph)
     vertex.update_raw_params({"should_store_message": is_said}, overwrite=True)
     arguments.update(inputs_dict={"input_value": question, "session": graph.session_id}, files=files)
 

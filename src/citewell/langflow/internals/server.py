@@ -1,52 +1,55 @@
-"""What Citewell takes from LangFlow's server, and its patches of it. lfx alone cannot import this."""
+"""The patches that `citewell serve` makes to LangFlow's server. lfx alone cannot import this."""
 
-from collections.abc import Callable
+import asyncio
+import sys
+from collections.abc import Collection
 from functools import cache
 from typing import Any
-from uuid import UUID
 
-from langflow.api.v1 import mcp_utils
-from langflow.api.v1.endpoints import simple_run_flow
-from langflow.api.v1.schemas import SimplifiedAPIRequest
-from langflow.helpers.flow import get_flow_by_id_or_endpoint_name
-from langflow.main import setup_app
-from langflow.services.auth.utils import api_key_security, get_current_user_optional
-from langflow.services.authorization import FlowAction, ensure_flow_permission
-from langflow.services.database.models import ApiKey, Flow, MessageTable, User
-from langflow.services.database.models.api_key.crud import hash_api_key
-from langflow.services.database.models.jobs.model import Job as JobRow
-from langflow.services.database.models.jobs.model import JobEvent, JobStatus
-from langflow.services.deps import get_job_service, get_settings_service, get_storage_service, session_scope
+import structlog
+from fastapi import FastAPI
+from langflow.api.v1 import endpoints, mcp_utils
+from langflow.main import get_static_files_dir, setup_app
 from lfx.base.models import provider_ssrf
 from lfx.interface.initialize import loading
-from lfx.memory.flow_context import set_messages_persist
-from sqlalchemy import event
-from sqlmodel import select
 
-from citewell.langflow.internals import require
-
-# These are used as they are.
-__all__ = [
-    "Flow",
-    "FlowAction",
-    "JobEvent",
-    "JobRow",
-    "JobStatus",
-    "MessageTable",
-    "SimplifiedAPIRequest",
-    "api_key_security",
-    "ensure_flow_permission",
-    "get_flow_by_id_or_endpoint_name",
-    "get_job_service",
-    "get_storage_service",
-    "session_scope",
-    "set_messages_persist",
-    "setup_app",
-    "simple_run_flow",
-]
+from citewell.langflow.capacity import keep_slot_for
+from citewell.langflow.internals import install, middleware, require
 
 
-def compile_once(sources: set[str]) -> None:
+def patched_app(shipped_sources: set[str], model_server: str | None) -> FastAPI:
+    """LangFlow's application. Raises BadSetup if LangFlow has changed what a patch relies on."""
+    install()
+    _compile_once(shipped_sources)
+    _answer_mcp_calls_once()
+    _count_webhook_runs()
+    if model_server:
+        _trust_model_server(model_server)
+    app: FastAPI = setup_app()
+    middleware.add_to(app, get_static_files_dir())
+    return app
+
+
+def drop_log_entries_with(messages: Collection[str]) -> None:
+    """LangFlow logs a failure five times with its whole message, which may quote a document."""
+
+    def drop(logger: Any, method: str, entry: Any) -> Any:
+        if method in ("error", "exception"):
+            text = f"{entry.get('event')} {_exception_of(entry)}"
+            if any(message in text for message in list(messages)):
+                raise structlog.DropEvent
+        return entry
+
+    structlog.get_config()["processors"].insert(0, drop)
+
+
+def _exception_of(entry: Any) -> Any:
+    """structlog takes an exception, its `exc_info` or True for the one that is being handled."""
+    given = entry.get("exc_info")
+    return given[1] if isinstance(given, tuple) else sys.exception() if given is True else given
+
+
+def _compile_once(sources: set[str]) -> None:
     """LangFlow compiles every node's source on every run, which is most of its overhead."""
     require(loading.instantiate_class, "eval_custom_component_code")
     anew = loading.eval_custom_component_code
@@ -58,7 +61,7 @@ def compile_once(sources: set[str]) -> None:
     loading.eval_custom_component_code = compile_node
 
 
-def answer_mcp_calls_once() -> None:
+def _answer_mcp_calls_once() -> None:
     """LangFlow would send a tool's text twice, the first time with every line break doubled."""
     run_flow = mcp_utils.simple_run_flow
 
@@ -72,7 +75,7 @@ def answer_mcp_calls_once() -> None:
     mcp_utils.simple_run_flow = run_without_copies
 
 
-def trust_model_server(url: str) -> None:
+def _trust_model_server(url: str) -> None:
     """Let a stock model node call the operator's own model server, as it may call its vendor's.
 
     LANGFLOW_SSRF_ALLOWED_HOSTS would also open every other port of that host, to every stock node.
@@ -88,34 +91,13 @@ def trust_model_server(url: str) -> None:
     )
 
 
-def is_abandoned(job: Any) -> bool:
-    """Whether a job's worker is lost, before LangFlow's own sweep has noticed."""
-    lease = get_settings_service().settings.background_lease_ttl_s
-    return bool(
-        job.status == JobStatus.IN_PROGRESS and get_job_service().is_lease_stale(job, lease_ttl_s=lease)
-    )
+def _count_webhook_runs() -> None:
+    """A webhook is answered at once, and its run goes on in a task, which keeps the request's slot."""
+    require(endpoints.webhook_run_flow, "simple_run_flow_task")
+    run_flow = endpoints.simple_run_flow_task
 
+    async def run_in_slot(**arguments: Any) -> Any:
+        keep_slot_for(asyncio.current_task())
+        return await run_flow(**arguments)
 
-async def user_of(request: Any) -> Any:
-    """The user whose login or key came with a request, or None."""
-    async with session_scope() as session:
-        user = await get_current_user_optional(request, session)
-    return user if user and user.is_active else None
-
-
-async def owns_upload_folder(user: Any, folder: UUID) -> bool:
-    async with session_scope() as session:
-        flow = await session.get(Flow, folder)
-        return bool(user.id == (flow.user_id if flow else folder))
-
-
-async def issued_keys() -> dict[str, bool]:
-    """The SHA-256 of each key in LangFlow's database, and whether it is an administrator's."""
-    require(hash_api_key, "sha256", "hexdigest")
-    async with session_scope() as session:
-        rows = await session.exec(select(ApiKey.api_key_hash, User.is_superuser).join(User))
-        return {digest: is_admins for digest, is_admins in rows if digest}
-
-
-def on_key_issued(note: Callable[[str], object]) -> None:
-    event.listen(ApiKey, "after_insert", lambda mapper, connection, key: note(key.api_key_hash))
+    endpoints.simple_run_flow_task = run_in_slot

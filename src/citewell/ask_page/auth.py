@@ -10,12 +10,12 @@ from fastapi.responses import HTMLResponse, PlainTextResponse, RedirectResponse
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
-from citewell.api.backend import Account
 from citewell.api.errors import explained
 from citewell.ask_page import views
 from citewell.ask_page.threads import Threads
 from citewell.errors import ApiError, CitewellError
 from citewell.langflow import host
+from citewell.langflow.internals.database import Account, UserData
 from citewell.urls import FOLDER_PREFIX
 
 _POLICY = (
@@ -93,7 +93,7 @@ async def _admit(request: Request) -> None:
         raise ApiError(403, "permission_error", "Only the Ask page itself may send this request.")
     if not (account := await Account.of_login(request)):
         raise ApiError(401, "authentication_error", "You are signed out. Reload the page to sign in.")
-    request.state.account, request.state.threads = account, Threads(account.store())
+    request.state.account, request.state.threads = account, Threads(UserData(account.id))
 
 
 def _refusal(request: Request, error: ApiError) -> Response:

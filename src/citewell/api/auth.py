@@ -14,12 +14,12 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import Message
 
-from citewell.api.backend import Account
 from citewell.api.errors import body_of, explained, headers_of, invalid, too_large
 from citewell.api.replies import encoded
 from citewell.errors import ApiError, CitewellError
 from citewell.langflow import host
 from citewell.langflow.capacity import Capacity
+from citewell.langflow.internals.database import Account
 from citewell.text import shorten
 
 MAX_BODY_BYTES = 10 * 2**20
@@ -39,8 +39,8 @@ class Failure(BaseModel):
 def guarded_router() -> APIRouter:
     return APIRouter(
         tags=["Citewell"],
-        route_class=GatedRoute,
-        # These only describe the key. GatedRoute checks it.
+        route_class=AuthenticatedRoute,
+        # These only describe the key. AuthenticatedRoute checks it.
         dependencies=[
             Security(HTTPBearer(scheme_name="Citewell bearer key", auto_error=False)),
             Security(APIKeyHeader(name="x-api-key", scheme_name="Citewell header key", auto_error=False)),
@@ -56,7 +56,13 @@ def json_response(body: Any, status: int = 200, headers: Mapping[str, str] | Non
     return Response(encoded(body), status, headers, "application/json")
 
 
-class GatedRoute(APIRoute):
+async def disconnection(request: Request) -> None:
+    """Returns when the client has left."""
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+
+
+class AuthenticatedRoute(APIRoute):
     """FastAPI would read and parse a body of any size before it ran a dependency that checks the key."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
@@ -79,9 +85,9 @@ async def _admit(request: Request, route: Callable[[Request], Awaitable[Response
         capacity.check()
     request.state.account = await _account(request)
     try:
-        # The place is taken only now, so that a client which stalls in its upload holds none.
+        # The slot is taken only now, so that a client which stalls in its upload holds none.
         request = await _with_bounded_body(request)
-        with capacity.place() if capacity else nullcontext() as request.state.place:
+        with capacity.slot() if capacity else nullcontext():
             return await route(request)
     except RequestValidationError as error:
         raise invalid(_described(error.errors()[0])) from None

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse, PlainTextResponse
 
 from citewell.langflow import host
-from citewell.langflow.internals import server
+from citewell.langflow.internals.database import Account
 from citewell.reading.failures import NotRead
 from citewell.reading.folder import url_of
 from citewell.reading.library.library import Library
@@ -25,20 +25,15 @@ _NOT_FOUND = "There is no such document, or it is not yours. Log in as the user 
 
 @router.get("/upload/{folder}/{name}")
 async def open_upload(folder: UUID, name: str, request: Request) -> Response:
-    user = await server.user_of(request)
-    try:
-        if user and await server.owns_upload_folder(user, folder):
-            return Response(
-                await server.get_storage_service().get_file(str(folder), name), headers=_headers(name)
-            )
-    except (OSError, ValueError):
-        pass
+    with suppress(OSError, ValueError):
+        if account := await Account.of_login(request):
+            return Response(await account.read_upload(folder, name), headers=_headers(name))
     return PlainTextResponse(_NOT_FOUND, 404)
 
 
 @router.get("/folder/{name:path}")
 async def open_from_folder(name: str, request: Request) -> Response:
-    runtime = host.runtime() if await server.user_of(request) else host.runtime().for_visitors()
+    runtime = host.runtime() if await Account.of_login(request) else host.runtime().for_visitors()
     if runtime.settings.folder:
         with suppress(NotRead):
             path = await asyncio.to_thread(runtime.get(Library).files.locate, url_of(name))

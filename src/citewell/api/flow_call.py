@@ -31,8 +31,8 @@ _UPDATE_FILTERS = {
 
 
 @dataclass
-class Order:
-    """`fields` start as the caller sent them, and `settle` makes them a flow's JSON request."""
+class FlowCall:
+    """`fields` start as the caller sent them, and `validate` makes them a flow's JSON request."""
 
     model: str | None
     default_flow: str
@@ -42,7 +42,7 @@ class Order:
     uploads: list[Upload] = field(default_factory=list)
     request: Request = field(init=False)
     text: str = field(init=False)
-    # With their files, which `settle` takes out.
+    # With their files, which `validate` takes out.
     sent_messages: Any = field(init=False)
     housekeeping: Housekeeping | None = None
 
@@ -51,15 +51,15 @@ class Order:
         """The model that the reply names."""
         return self.model or self.default_flow
 
-    def offer(self, **values: Any) -> None:
+    def set_default(self, **values: Any) -> None:
         """Set the fields that the caller has not set under their own names."""
         self.fields = {name: value for name, value in values.items() if value is not None} | self.fields
 
-    def report(self, parent: str, unused: dict[str, Any]) -> None:
+    def note_unused(self, parent: str, unused: dict[str, Any]) -> None:
         """Keep the unused keys of a nested object, to be named among the ignored fields."""
         self.fields |= {f"{parent}.{name}": value for name, value in unused.items() if _asks(name, value)}
 
-    def settle(self, *, is_streamed: bool = False) -> None:
+    def validate(self, *, is_streamed: bool = False) -> None:
         """Raises ApiError or BadRequest, so that bad input never starts a flow."""
         self.sent_messages = self.fields.get("messages")
         if is_streamed:

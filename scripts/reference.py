@@ -3,7 +3,8 @@
 import json
 from typing import Any
 
-from citewell.langflow.bundle import NODES, Node
+from node_files import NODES, Node
+
 from citewell.settings import Settings
 
 

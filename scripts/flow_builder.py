@@ -8,8 +8,8 @@ from typing import Any
 from lfx.graph.flow_builder import add_component, add_connection, configure_component, empty_flow
 from lfx.interface.components import get_and_cache_all_types_dict
 from lfx.services.deps import get_settings_service
+from node_files import NODES
 
-from citewell.langflow.bundle import NODES
 from citewell.langflow.importing import Flow, stable_id, stamped
 from citewell.pipelines import Pipeline
 

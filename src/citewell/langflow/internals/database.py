@@ -1,7 +1,7 @@
-"""All that the API and the Ask page need of LangFlow's server: accounts, saved flows, messages and files."""
+"""What the API and the Ask page need of LangFlow's server: accounts, saved flows, messages and files."""
 
 import re
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import asdict, dataclass, fields
 from datetime import datetime
@@ -9,25 +9,29 @@ from typing import Any, Self
 from uuid import UUID
 
 from fastapi import HTTPException, Request
+from langflow.api.v1.endpoints import simple_run_flow
+from langflow.api.v1.schemas import SimplifiedAPIRequest
+from langflow.helpers.flow import get_flow_by_id_or_endpoint_name
+from langflow.services.auth.utils import api_key_security, get_current_user_optional
+from langflow.services.authorization import FlowAction, ensure_flow_permission
+from langflow.services.database.models import ApiKey, Flow, MessageTable, User
+from langflow.services.database.models.api_key.crud import hash_api_key
+from langflow.services.deps import get_storage_service, session_scope
+from lfx.memory.flow_context import set_messages_persist
 from lfx.schema.message import Message
+from sqlalchemy import event
 from sqlalchemy.exc import SQLAlchemyError
 from sqlmodel import delete, select, update
 
 from citewell.errors import ApiError, BadSetup
-from citewell.langflow.internals.server import (
-    Flow,
-    FlowAction,
-    MessageTable,
-    SimplifiedAPIRequest,
-    api_key_security,
-    ensure_flow_permission,
-    get_flow_by_id_or_endpoint_name,
-    get_storage_service,
-    session_scope,
-    set_messages_persist,
-    simple_run_flow,
-    user_of,
-)
+from citewell.langflow.internals import require
+
+require(simple_run_flow, "api_key_user", "expose_error_details")
+require(ensure_flow_permission, "flow_id", "flow_user_id", "workspace_id", "folder_id")
+require(hash_api_key, "sha256", "hexdigest")
+require(ApiKey, "api_key_hash")
+require(Flow, "endpoint_name", "updated_at", "user_id", "workspace_id", "folder_id", "data")
+require(MessageTable, "user_id", "context_id", "session_metadata", "files", "category")
 
 _FLOW_NAME = re.compile(r"[A-Za-z0-9_-]{1,255}")
 
@@ -54,6 +58,22 @@ async def database() -> AsyncIterator[Any]:
 async def rows_of(query: Any) -> list[Any]:
     async with database() as session:
         return list((await session.exec(query)).all())
+
+
+async def execute(*statements: Any) -> None:
+    async with database() as session:
+        for statement in statements:
+            await session.exec(statement)
+
+
+async def issued_keys() -> dict[str, bool]:
+    """The SHA-256 of each key in LangFlow's database, and whether it is an administrator's."""
+    rows = await rows_of(select(ApiKey.api_key_hash, User.is_superuser).join(User))
+    return {digest: is_admins for digest, is_admins in rows if digest}
+
+
+def on_key_issued(note: Callable[[str], object]) -> None:
+    event.listen(ApiKey, "after_insert", lambda mapper, connection, key: note(key.api_key_hash))
 
 
 @dataclass(frozen=True)
@@ -121,9 +141,9 @@ class Account:
     @classmethod
     async def of_login(cls, request: Request) -> Self | None:
         """The user whom LangFlow's own cookie names."""
-        with _using_database():
-            user = await user_of(request)
-        return cls(user) if user else None
+        async with database() as session:
+            user = await get_current_user_optional(request, session)
+        return cls(user) if user and user.is_active else None
 
     @property
     def id(self) -> UUID:
@@ -133,8 +153,13 @@ class Account:
     def name(self) -> str:
         return str(self._user.username)
 
-    def store(self) -> "Store":
-        return Store(self._user.id)
+    async def read_upload(self, folder: UUID, name: str) -> bytes:
+        """A file in the folder of the user or of one of their flows. Raises OSError or ValueError."""
+        async with database() as session:
+            flow = await session.get(Flow, folder)
+        if self.id != (flow.user_id if flow else folder):
+            raise PermissionError
+        return bytes(await get_storage_service().get_file(str(folder), name))
 
     async def flow(self, name: str) -> SavedFlow | None:
         """The user's own flow with this endpoint name or id."""
@@ -166,7 +191,7 @@ class StoredMessage:
     session_metadata: dict[str, Any]
 
 
-class Store:
+class UserData:
     """The messages and files of one user, and of no other."""
 
     def __init__(self, user_id: UUID) -> None:
@@ -204,12 +229,10 @@ class Store:
 
     async def update_message(self, message: StoredMessage) -> None:
         change = update(MessageTable).where(self._is_own, MessageTable.id == message.id)
-        async with database() as session:
-            await session.exec(change.values(text=message.text, session_metadata=message.session_metadata))
+        await execute(change.values(text=message.text, session_metadata=message.session_metadata))
 
     async def delete_messages(self, ids: list[UUID]) -> None:
-        async with database() as session:
-            await session.exec(delete(MessageTable).where(self._is_own, MessageTable.id.in_(ids)))
+        await execute(delete(MessageTable).where(self._is_own, MessageTable.id.in_(ids)))
 
     async def save_file(self, name: str, content: bytes) -> str:
         """Its path, as Chat Input would take it."""

@@ -25,7 +25,7 @@ _BINARY_FIELDS = {"uploads": "content", "downloads": "body"}
 _recent: TTLCache[str, tuple[Any, int]] = TTLCache(64 * 2**20, ttl=3600, getsizeof=lambda entry: entry[1])
 
 
-class Wire:
+class RunCodec:
     """Holds the bulk of one run of a flow."""
 
     def __init__(self, *, may_be_replayed: bool = False) -> None:
