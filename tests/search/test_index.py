@@ -10,6 +10,7 @@ import pytest
 from citewell.engine import start_run
 from citewell.errors import BadRequest, SearchFailed
 from citewell.evidence import chunk
+from citewell.evidence.chunk import build_chunks
 from citewell.evidence.rank import rank_evidence
 from citewell.reading import folder as folder_module
 from citewell.reading.library import library as library_module
@@ -298,6 +299,21 @@ async def test_a_question_in_other_words_is_found_by_meaning(with_vectors, write
     assert "by their words alone" in run.warnings[-1]
     await with_vectors.runtime.get(Library).keep_up()
     assert (await found(with_vectors, "How much vacation do staff have?"))[0] == "d.md"
+
+
+async def test_a_long_named_file_is_searched_by_meaning(with_vectors, write):
+    sections = [f"# Part {number}\n\n{PROSE}" for number in range(60)]
+    sections[40] = "# Part 40\n\nTerminate a backend process to cancel a statement that hangs."
+    write({"manual.md": "\n\n".join(sections), "other.md": "Kill a stuck query with the red button."})
+    await with_vectors.runtime.get(Library).keep_up()
+    run = start_run("How do I kill a stuck query?", evidence_tokens=100)
+    run = run.replace(intent=run.intent.replace(documents=["folder:///manual.md"]))
+
+    run = await build_chunks(await read_pages(run, with_vectors), with_vectors)
+    run = await rank_evidence(run, with_vectors, ranking="lexical")
+
+    assert "Terminate a backend" in run.passages[0].text
+    assert [result.url for result in run.results] == ["folder:///manual.md"]
 
 
 async def test_common_words_still_count_together_in_a_large_folder(context, write, monkeypatch):

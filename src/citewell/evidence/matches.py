@@ -7,12 +7,8 @@ _SAMPLE_CHARACTERS = 40
 
 
 def matches_of(run: Run) -> dict[str, dict[int, float]]:
-    """By URL and position. A file that the user gave competes on its words alone."""
-    return {
-        result.url: result.matches
-        for result in run.results
-        if result.matches and result.url not in run.intent.documents
-    }
+    """By URL and position."""
+    return {result.url: result.matches for result in run.results if result.matches}
 
 
 def moved(matches: dict[int, float], indexed: list[Passage], recut: list[Passage]) -> dict[int, float]:

@@ -13,10 +13,12 @@ from citewell.reading.web import Web
 from citewell.records import Download, Page, Request, Run
 from citewell.runtime import Resource, Runtime
 from citewell.stage import Context
-from citewell.urls import UPLOAD_PREFIX
+from citewell.urls import FOLDER_PREFIX, UPLOAD_PREFIX
 
 _CACHED_CHARACTERS = 20_000_000
 _CACHED_SECONDS = 900
+# Of a shorter file, the ranking model reads every passage anyway.
+_SEARCHED_FROM_CHARACTERS = 6000
 
 
 def uploads_of(run: Run) -> dict[str, Download]:
@@ -88,6 +90,22 @@ async def named_in_folder(message: str, request: Request, context: Context) -> l
         return await library.query(named_files, message, request.subfolder)
     except BadSetup:  # The search meets it too, and reports it.
         return []
+
+
+async def with_named_files_searched(run: Run, context: Context) -> Run:
+    """Add a result for each long, named file of the folder, with the passages that match by meaning."""
+    long = {page.url for page in run.pages if len(page.text) > _SEARCHED_FROM_CHARACTERS}
+    named = [url for url in run.intent.documents if url.startswith(FOLDER_PREFIX) and url in long]
+    if not (named and context.settings.folder) or run.intent.whole:
+        return run
+    library = context.runtime.get(Library)
+    try:
+        embedder, _ = await library.embedder()
+        found = [one for url in named for one in await library.search(run.intent.text, url, 1, embedder)]
+    except BadSetup:  # The files are read without the index.
+        found = []
+    results = [*found, *(one for one in run.results if one.url not in named)]
+    return run.replace(results=[one.replace(rank=rank) for rank, one in enumerate(results, 1)])
 
 
 async def read_from_folder(url: str, context: Context) -> Page:

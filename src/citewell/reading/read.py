@@ -10,7 +10,13 @@ from citewell.events import Progress
 from citewell.languages import is_written_in
 from citewell.reading.failures import NotRead
 from citewell.reading.formats.raw_file import RawFile
-from citewell.reading.local import given_urls, read_from_folder, read_upload, with_uploads
+from citewell.reading.local import (
+    given_urls,
+    read_from_folder,
+    read_upload,
+    with_named_files_searched,
+    with_uploads,
+)
 from citewell.reading.waiting import ReaderOptions, wait_for_enough
 from citewell.reading.web import Web
 from citewell.records import FilterReport, Page, Run
@@ -58,7 +64,8 @@ async def read_pages(run: Run, options: ReaderOptions, context: Context) -> Run:
     if pages:
         good = [page.url for page in pages if page.scrape_successful]
         context.emit(Progress(f"Read {len(good)} page{'' if len(good) == 1 else 's'}", good))
-    return run.replace(pages=pages, filters=_filter_reports(run, pages)).warn(*_warnings(pages, given))
+    run = run.replace(pages=pages, filters=_filter_reports(run, pages)).warn(*_warnings(pages, given))
+    return await with_named_files_searched(run, context)
 
 
 async def _read(url: str, run: Run, domains: DomainFilter, context: Context) -> Page:

@@ -117,16 +117,16 @@ class Library(Resource):
         )
         return embedder, [warning] if missing else []
 
-    async def search(self, query: str, subfolder: str, count: int, embedder: Embedder | None) -> list[Result]:
-        """The best files of the index as it stands."""
+    async def search(self, query: str, within: str, count: int, embedder: Embedder | None) -> list[Result]:
+        """The best files of the index as it stands. `within` is a subfolder's path or one file's URL."""
         meaning: dict[int, float] = {}
-        words = asyncio.ensure_future(self.query(by_words, query, subfolder))
+        words = asyncio.ensure_future(self.query(by_words, query, within))
         # An English model's vector of other words is noise.
         if embedder and (embedder.multilingual or detect_language(query) in ("en", UNKNOWN)):
             vector: Vector = await embedder.embed(query, urgent=True)
-            near = await self.query(self._vectors.nearest, embedder.name, vector, subfolder, CANDIDATES)
+            near = await self.query(self._vectors.nearest, embedder.name, vector, within, CANDIDATES)
             meaning = {section: cosine for section, cosine in near.items() if cosine > embedder.least_cosine}
-        return await self.query(results_of, query, await words, meaning, subfolder, count)
+        return await self.query(results_of, query, await words, meaning, within, count)
 
     async def read(self, url: str) -> Page:
         """A file's page, or the list of files for a URL that ends with a slash."""

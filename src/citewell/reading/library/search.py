@@ -27,7 +27,7 @@ _LEAST_SPREAD = 0.1
 _SNIPPET_CHARACTERS = 300
 
 
-def by_words(db: sqlite3.Connection, query: str, subfolder: str) -> dict[int, float]:
+def by_words(db: sqlite3.Connection, query: str, within: str) -> dict[int, float]:
     """The BM25 scores of the best sections."""
     counting = "SELECT count(*) FROM words WHERE words MATCH ?"
     wanted = [f'"{term}"' for term in dict.fromkeys(terms(query))][:_MOST_TERMS]
@@ -45,8 +45,8 @@ def by_words(db: sqlite3.Connection, query: str, subfolder: str) -> dict[int, fl
     inside = f"AND +rowid IN ({SECTIONS_UNDER})"
     rows = db.execute(
         f"SELECT rowid, -bm25(words, {_HEADING_WEIGHT}) AS score FROM words WHERE words MATCH ? "
-        f"{inside if subfolder else ''} ORDER BY score DESC LIMIT {2 * CANDIDATES}",
-        [expression, *(url_range(subfolder) if subfolder else ())],
+        f"{inside if within else ''} ORDER BY score DESC LIMIT {2 * CANDIDATES}",
+        [expression, *(url_range(within) if within else ())],
     )
     return dict(rows)
 
@@ -56,7 +56,7 @@ def results_of(
     query: str,
     words: dict[int, float],
     meaning: dict[int, float],
-    subfolder: str,
+    within: str,
     count: int,
 ) -> list[Result]:
     """The files with the best sections."""
@@ -64,7 +64,7 @@ def results_of(
         "SELECT files.*, sections.id AS section, file, first, last, text, "
         "(SELECT url BETWEEN ? AND ? FROM files AS original WHERE id = files.twin_of) AS is_repeat "
         "FROM sections JOIN files ON file = files.id WHERE sections.id IN (SELECT value FROM json_each(?))",
-        [*url_range(subfolder), json.dumps([*words, *meaning])],
+        [*url_range(within), json.dumps([*words, *meaning])],
     ).fetchall()
     asked, known = set(terms(query)), cache(partial(_terms_of_file, db))
     sections = [

@@ -10,6 +10,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from citewell.reading.folder import url_of
+from citewell.urls import FOLDER_PREFIX
 
 _SCHEMA = """
 CREATE TABLE files (
@@ -119,9 +120,11 @@ def is_damaged(error: sqlite3.Error) -> bool:
     return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
-def url_range(subfolder: str) -> tuple[str, str]:
-    """The bounds of the URLs under a subfolder, for BETWEEN."""
-    prefix = url_of(f"{subfolder}/" if subfolder else "")
+def url_range(within: str) -> tuple[str, str]:
+    """The bounds, for BETWEEN, of the URLs under a subfolder's path, or of one file's URL."""
+    if within.startswith(FOLDER_PREFIX):
+        return within, within
+    prefix = url_of(f"{within}/" if within else "")
     return prefix, f"{prefix}\x7f"
 
 

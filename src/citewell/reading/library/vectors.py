@@ -89,7 +89,7 @@ class Vectors:
         self._rows = np.empty((0, 0), np.int8)
 
     def nearest(
-        self, db: sqlite3.Connection, embedder: str, query: Vector, subfolder: str, count: int
+        self, db: sqlite3.Connection, embedder: str, query: Vector, within: str, count: int
     ) -> dict[int, float]:
         """The cosines of the nearest sections, best first."""
         state = db.execute("SELECT * FROM state").fetchone()
@@ -98,8 +98,8 @@ class Vectors:
         with self._lock:
             self._catch_up(db, state, len(query))
             ids, rows = self._ids, self._rows
-        if subfolder:
-            inside = np.isin(ids, _section_ids(db, subfolder))
+        if within:
+            inside = np.isin(ids, _section_ids(db, within))
             ids, rows = ids[inside], rows[inside]
         cosines = np.empty(len(ids), np.float32)
         for start in range(0, len(ids), _BLOCK):
@@ -127,6 +127,6 @@ class Vectors:
             self._embedded = state["embedded"]
 
 
-def _section_ids(db: sqlite3.Connection, subfolder: str) -> NDArray[np.int64]:
-    rows = db.execute(SECTIONS_UNDER, url_range(subfolder))
+def _section_ids(db: sqlite3.Connection, within: str) -> NDArray[np.int64]:
+    rows = db.execute(SECTIONS_UNDER, url_range(within))
     return np.fromiter((row[0] for row in rows), np.int64)
