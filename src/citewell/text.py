@@ -132,20 +132,20 @@ class WordIndex:
     def scores(self, query: str) -> list[float]:
         scores = [0.0] * len(self.counts)
         for term in dict.fromkeys(terms(query)):
-            holders = self.holders(term)
-            rarity = self._rarity(len(holders))
-            for place in holders:
+            postings = self.postings(term)
+            idf = self._idf(len(postings))
+            for place in postings:
                 count = self.counts[place][term]
-                scores[place] += rarity * count / (count + self._damping[place])
+                scores[place] += idf * count / (count + self._damping[place])
         return scores
 
-    def rarity(self, term: str) -> float:
+    def idf(self, term: str) -> float:
         """The term's inverse document frequency."""
-        return self._rarity(len(self.holders(term)))
+        return self._idf(len(self.postings(term)))
 
-    def holders(self, term: str) -> list[int]:
+    def postings(self, term: str) -> list[int]:
         """The places of the texts that hold a term."""
         return [place for place, counts in enumerate(self.counts) if term in counts]
 
-    def _rarity(self, holders: int) -> float:
-        return math.log(1 + (len(self.counts) - holders + 0.5) / (holders + 0.5))
+    def _idf(self, postings: int) -> float:
+        return math.log(1 + (len(self.counts) - postings + 0.5) / (postings + 0.5))

@@ -5,13 +5,10 @@ from citewell.stage import Context
 from citewell.text import estimate_tokens
 
 # For one fact that a passage plainly states, and for a question with many points.
-FACT_TOKENS, OPEN_TOKENS = 1000, 3950
+FACT_TOKENS, OPEN_TOKENS = 800, 3950
 # The lines that name sources and chunks in the prompt may add this share to the budget.
 LABEL_SHARE = 0.5
 
-# Between these log-odds of the best passage, a fact's budget grows from the one size to the other.
-_PLAIN_ODDS, _DOUBTFUL_ODDS = 7.0, 1.0
-_UNJUDGED_DOUBT = 0.15
 # The rest of the window is for the answer, and for text whose tokens are shorter than we reckon.
 _PROMPT_SHARE = 0.65
 _RULES_TOKENS = 300
@@ -37,12 +34,5 @@ async def most_tokens(run: Run, context: Context, option: int = 0) -> int:
     return max(round(room / (1 + LABEL_SHARE)), _FEWEST_TOKENS)
 
 
-def needed_tokens(run: Run, best_odds: float | None) -> int:
-    """The less plainly the best passage answers, the more is sent. None means that no model has judged it."""
-    if run.intent.kind != "fact":
-        return OPEN_TOKENS
-    doubt = (
-        _UNJUDGED_DOUBT if best_odds is None else (_PLAIN_ODDS - best_odds) / (_PLAIN_ODDS - _DOUBTFUL_ODDS)
-    )
-    needed = max(len(run.intent.parts), 1) * FACT_TOKENS + max(doubt, 0) * (OPEN_TOKENS - FACT_TOKENS)
-    return min(round(needed), OPEN_TOKENS)
+def needed_tokens(breadth: float) -> int:
+    return round(FACT_TOKENS + breadth * (OPEN_TOKENS - FACT_TOKENS))

@@ -55,10 +55,13 @@ class LexicalRanker:
         signals = zip(words, headed, self._priors, strict=True)
         return [WORDS * own + WORDS_WITH_HEADINGS * above + prior for own, above, prior in signals]
 
-    def coverage(self, query: str) -> float:
-        """The largest share of the query's words that one passage holds, with its headings."""
+    def matched_words(self, query: str) -> int:
+        """The most of the query's words that one passage holds, with its headings."""
         asked = set(terms(query))
-        return max(len(counts.keys() & asked) for counts in self._headed.counts) / (len(asked) or 1)
+        return max(len(counts.keys() & asked) for counts in self._headed.counts)
+
+    def coverage(self, query: str) -> float:
+        return self.matched_words(query) / (len(set(terms(query))) or 1)
 
     def _priors_of(self, run: Run, asked: Intent, passages: Sequence[Passage]) -> list[float]:
         results = run.results
@@ -97,8 +100,8 @@ class LexicalRanker:
 
         A page on the question's very topic gives the main facts early, and often in other words.
         """
-        present = {term for term in set(terms(asked.text)) if self._headed.holders(term)}
-        weights = {term: self._headed.rarity(term) for term in present}
+        present = {term for term in set(terms(asked.text)) if self._headed.postings(term)}
+        weights = {term: self._headed.idf(term) for term in present}
         total = math.fsum(weights.values()) or 1
         return {
             title: math.fsum(weights[term] for term in present & set(terms(title))) / total
@@ -127,7 +130,7 @@ def _agreement_with(results: Sequence[Result], asked: Intent, index: WordIndex) 
     shown = (dict.fromkeys(terms(f"{result.title} {result.snippet}")) for result in results)
     shared = Counter(term for words in shown for term in words if term not in known)
     weights = {
-        term: (count - 1) * index.rarity(term) for term, count in shared.most_common(_AGREED_TERMS * 5)
+        term: (count - 1) * index.idf(term) for term, count in shared.most_common(_AGREED_TERMS * 5)
     }
     best = sorted(weights, key=lambda term: -weights[term])[:_AGREED_TERMS]
     return _scaled([sum(weights[term] for term in best if term in counts) for counts in index.counts])

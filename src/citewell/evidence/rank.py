@@ -6,6 +6,7 @@ from statistics import median
 
 from pydantic import Field
 
+from citewell.evidence.breadth import breadth, scores_for_many_points
 from citewell.evidence.budget import most_tokens, needed_tokens, set_tokens
 from citewell.evidence.documents.whole import with_documents
 from citewell.evidence.gap import CALIBRATED_FOR, NO_MATCH, is_weak
@@ -30,6 +31,8 @@ _ABOUT_THE_PART = 2.0
 _ITS_INTRODUCTION = 2.0
 # Among few passages, word matching seldom buries the answer deep, so the model reads fewer.
 _SHORTLISTED_ONE_IN, _FEWEST = 4, 16
+# Past this, a question that is worded like a fact is ranked and answered as an open one.
+_OPEN_BREADTH = 0.5
 
 
 class RankOptions(Options):
@@ -80,9 +83,13 @@ async def _choose_best(run: Run, options: RankOptions, context: Context, most: i
     weak = is_weak(run, max(map(lexical.coverage, asked.queries)), odds)
     lanes = [_reordered(lane, verdict, run) for lane, verdict in zip(lanes, judged, strict=True)]
     lanes = _without_empty_origin(lanes, judged)
-    needed = needed_tokens(run, max((score for _, score in odds), default=None))
-    tokens = set_tokens(run, context, options.evidence_tokens) or min(needed, most)
-    passages = await asyncio.to_thread(fill, lanes, tokens, for_coverage=asked.kind != "fact")
+    best_odds = max((score for _, score in odds), default=None)
+    width = breadth(asked, best_odds, lexical.matched_words(asked.text))
+    tokens = set_tokens(run, context, options.evidence_tokens) or min(needed_tokens(width), most)
+    if is_open := width > _OPEN_BREADTH:
+        run = run.replace(intent=asked.replace(kind="open"))
+        lanes = [_for_many_points(lane, run) for lane in lanes]
+    passages = await asyncio.to_thread(fill, lanes, tokens, for_coverage=is_open)
     run = run.warn(*(verdict.warning for verdict in judged if verdict.warning))
     if unmet := [lane.part.rstrip("?？") for lane in lanes if lane.part and not lane.passages]:
         run = run.warn(f"The pages that were read say nothing about: {'; '.join(unmet)}.")
@@ -170,6 +177,11 @@ def _reordered(lane: Lane, verdict: Relevance, run: Run) -> Lane:
         + (0 if is_timeless else FRESHNESS_WEIGHT * fresh)
         for passage, odds, page, fresh in signals
     ]
+    return replace(lane, passages=_best_first(lane.passages, scores))
+
+
+def _for_many_points(lane: Lane, run: Run) -> Lane:
+    scores = scores_for_many_points(lane.passages, lane.part or run.intent.text)
     return replace(lane, passages=_best_first(lane.passages, scores))
 
 

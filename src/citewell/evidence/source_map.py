@@ -5,11 +5,13 @@ from collections import defaultdict
 from itertools import count
 
 from citewell.domains import DomainFilter
-from citewell.evidence.budget import FACT_TOKENS, set_tokens
+from citewell.evidence.budget import set_tokens
 from citewell.evidence.documents.shares import with_shares
 from citewell.evidence.selection import Lane, fill
 from citewell.records import Chunk, Passage, Run, Source
 from citewell.stage import Context, Options, stage
+
+_UNRANKED_TOKENS = 1000
 
 
 @stage("Source Map Builder", Options, needs="passages")
@@ -22,7 +24,7 @@ async def map_sources(run: Run, options: Options, context: Context) -> Run:
     passages = [passage for passage in run.passages if domains.permits(passage.url)]
     if passages and not any(passage.score for passage in passages):
         # No ranker has scored these, so nothing has held them to a budget.
-        tokens = set_tokens(run, context) or FACT_TOKENS
+        tokens = set_tokens(run, context) or _UNRANKED_TOKENS
         if sum(passage.token_estimate for passage in passages) > tokens:
             passages = await asyncio.to_thread(_openings, passages, tokens)
             run = run.warn("The evidence was cut to the pages' openings. Add Evidence Ranker to choose it.")
