@@ -12,6 +12,9 @@ RECENCY_DAYS = {"hour": 1, "day": 1, "week": 7, "month": 31, "year": 366}
 _AGO = re.compile(r"(\d{1,3}) (second|min|minute|hour|day|week|month|year)s? ago", re.IGNORECASE)
 _DAYS_AGO = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30, "year": 365}
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.年]?(\d\d?)[-/.月]?(\d\d?)(?:\D|\d{6}|$)")
+_LEADING_DATE = re.compile(
+    r"(\w{3,9}\.? \d\d?, \d{4}|\d\d? \w{3,9} \d{4}|\d{4}-\d\d-\d\d|\d+ \w+ ago) (?:[—·]|\.\.\.) "
+)
 _DAY_FIRST = re.compile(r"\d\d?\.\d\d?\.")
 
 
@@ -44,6 +47,13 @@ def parse_past_date(text: str, today: date) -> date | None:
         return today - timedelta(int(int(ago[1]) * _DAYS_AGO.get(ago[2].lower(), 0)))
     day = parse_date(text)
     return day if day and day <= today + timedelta(1) else None
+
+
+def split_leading_date(text: str, today: date) -> tuple[date | None, str]:
+    """The date that search engines put before a snippet, as in `Sep 7, 2019 ... `, and the rest."""
+    if (lead := _LEADING_DATE.match(text)) and (day := parse_past_date(lead[1], today)):
+        return day, text[lead.end() :]
+    return None, text
 
 
 @dataclass(frozen=True)

@@ -196,7 +196,9 @@ class Intent(Record):
     needs: Need = "search"
     # `recent` prefers newer pages. `now` is about these days, so an old page is about something else.
     freshness: Freshness = "any"
-    # `fact` where a line should answer it.
+    # The years that it names, with those within a range such as "from 2010 to 2018".
+    years: list[int] = []
+    # `fact` where a line should answer it. Evidence Ranker makes it `open` if no passage settles it.
     kind: Literal["fact", "open"] = "open"
     # The URLs of the files and links that this turn is about, as their pages have them.
     documents: list[str] = []

@@ -42,6 +42,18 @@ async def test_a_plain_answer_gets_little_and_a_doubtful_or_open_one_more(with_r
     assert 3000 < min(size(doubtful), size(broad)) <= max(size(doubtful), size(broad)) <= 4000
 
 
+async def test_a_topic_that_is_worded_like_a_fact_is_taken_as_open(with_reranker):
+    run = await evidence(asking("What is the history of the bridge?", "fact", *PAGES), with_reranker)
+    assert (run.intent.kind, size(run) > 3000) == ("open", True)
+
+
+async def test_an_overview_has_the_opening_of_the_page_on_its_topic(make_context):
+    lead = "It spans the Varn in three arches, and took four years to build."
+    later = filler(30).replace("The ", "At the Kestrel Bridge the ")
+    run = asking("The Kestrel Bridge", "open", page("a", f"{lead}\n\n{later}", title="Kestrel Bridge"))
+    assert lead in text_of(await evidence(run, make_context(), evidence_tokens=300))
+
+
 @pytest.mark.parametrize("earlier_words", [0, 1200])
 async def test_the_prompt_leaves_a_small_model_room_to_answer(make_context, earlier_words):
     context = replace(make_context(), chat_model=Small())

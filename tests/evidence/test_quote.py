@@ -65,6 +65,51 @@ async def test_steps_that_do_not_all_fit_end_in_an_ellipsis(make_context):
     assert "> …\n\n— a.example" in run.answer
 
 
+async def test_long_steps_are_quoted_from_the_first_without_all_their_details(make_context):
+    steps = [
+        f"{n}. Valve {n}\n\n   Open it.\n\n   ```\n   valve open {n}\n   ```\n\n   " + filler(1, n) * 6
+        for n in range(1, 5)
+    ]
+    steps[2] += " Take care as you drain the lock, for the lock will drain fast."
+    text = "\n\n".join(["## Procedure", *steps])
+    run = await answered(run_of("How do I drain the lock?", page("manual", text)), make_context())
+    commands = [token.content for token in rendered(run.answer) if token.type == "fence"]
+    assert commands == [f"valve open {n}\n" for n in range(1, 5)]
+
+
+async def test_a_range_of_years_is_answered_with_its_rows(make_context):
+    rows = [f"| {year} | Club {year * 7 % 89} | {filler(1, year)[:60]} |" for year in range(1900, 2000)]
+    text = "\n".join(["The cup's winners get a medal.\n", "| Year | Club | Notes |", "| - | - | - |", *rows])
+    run = await answered(run_of("List the cup winners from 1950 to 1958", page("cup", text)), make_context())
+    assert all(f"Club {year * 7 % 89}" in run.answer for year in range(1950, 1959))
+
+
+async def test_of_an_event_that_recurs_the_last_is_quoted_first(with_reranker):
+    pages = [
+        page(f"y{year}", f"{club} won the Varn Cup on Sunday.", published_date=date(year, 5, 1))
+        for year, club in [(2018, "Orla"), (2020, "Heron"), (2019, "Alder")]
+    ]
+    run = await answered(run_of("Who won the Varn Cup?", *pages), with_reranker)
+    assert bold_in(run.answer)[0].startswith("Heron")
+
+
+async def test_a_passing_mention_is_no_overview(with_reranker):
+    text = "The parade was long. Some wore hats, one came as the Statue of Liberty, and it rained."
+    run = await answered(run_of("Tell me about the Statue of Liberty", page("parade", text)), with_reranker)
+    assert run.evidence_gap
+
+
+async def test_a_date_before_a_pages_text_is_shown_as_its_date(make_context):
+    run = await answered(run_of(QUESTION, page("a", f"Sep 7, 2019 ... {FACT}")), make_context())
+    assert f"A (2019-09-07)\n\n> **{FACT}**" in run.answer
+
+
+async def test_a_file_that_is_named_answers_though_its_text_lacks_that_name(with_reranker):
+    text = "The board put off the dredging until autumn."
+    minutes = page("a", text, url="upload:///minutes-04.md", title="Board meeting")
+    assert text in (await answered(run_of("What was decided in minutes-04?", minutes), with_reranker)).answer
+
+
 async def test_a_table_stays_a_table_with_the_answering_row_in_bold(make_context):
     table = "| Name | Designed by |\n| --- | --- |\n| Heron Gate | Osei |\n| Kestrel Bridge | Valko |"
     run = await answered(run_of(QUESTION, page("a", table)), make_context())

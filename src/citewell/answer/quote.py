@@ -1,16 +1,16 @@
 """The answer when there is no chat model: the best passages, whole, with the answering sentence in bold."""
 
 import asyncio
-import math
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from urllib.parse import unquote
 
 from citewell.anchors import anchor_label
+from citewell.answer.excerpts import Excerpt, excerpts_of, follows
 from citewell.answer.phrases import phrases_for
 from citewell.evidence.blocks import TABLE_RULE, blocks_of
 from citewell.evidence.lexical import worded_for
-from citewell.evidence.selection import repeats
 from citewell.markdown import escape, quotation
 from citewell.models.relevance import Ranking, relevance
 from citewell.records import Chunk, Run
@@ -18,11 +18,6 @@ from citewell.stage import Context
 from citewell.text import UNSPACED, WordIndex, sentences, shorten, terms
 from citewell.urls import is_local, site_of
 
-# One fact needs few passages, and one that scores this far below the best would only pad the answer.
-_FACT_QUOTES = 3
-_FACT_GAP, _OPEN_GAP = 8.0, 12.0
-# Further down the ranking, what still fits the last few words is a scrap.
-_MISFITS = 2
 # After the first quote, a sentence in bold has this share of the question's words.
 _BOLD_SHARE = 0.5
 _MODEL_SENTENCES = 5
@@ -50,74 +45,33 @@ def how_to_get_written(run: Run, context: Context) -> str:
 
 
 async def quotes_of(run: Run, context: Context, words: int, ranking: Ranking) -> list[str]:
-    quotes: list[str] = []
-    chosen = await asyncio.to_thread(_chosen, run, words)
-    for chunks in _in_runs(chosen):
-        # Words cannot tell which row of a query's result answers.
-        best = _text_of([one for one in [min(chunks, key=chosen.index)] if not one.is_computed])
-        # The model reads only the first quote, for the sake of time.
-        judge: Ranking = "lexical" if quotes else ranking
-        answering = await _answering(best, run, context, judge, _BOLD_SHARE if quotes else 0)
-        quotes.append(_shown(chunks, answering, run))
+    excerpts = await asyncio.to_thread(_excerpts, run, words)
+    quotes, marked = [], set[str]()
+    for chunks, heading in zip(excerpts, _headings(excerpts), strict=True):
+        best, answering = max(chunks, key=lambda chunk: chunk.score), ""
+        # Words cannot tell which row of a query's result answers, and a page has one answer.
+        if not best.is_computed and best.url not in marked:
+            # The model reads only the first quote, for the sake of time.
+            judge: Ranking = "lexical" if quotes else ranking
+            answering = await _answering(_text_of([best]), run, context, judge, _BOLD_SHARE if quotes else 0)
+        marked.add(best.url)
+        quotes.append(_shown(chunks, heading, answering, run))
     return quotes
 
 
-def _chosen(run: Run, words: int) -> list[Chunk]:
-    """Chunks in the order that the ranker took them, which gives each part of the question its turn."""
+def _excerpts(run: Run, words: int) -> list[Excerpt]:
     order = {(passage.url, passage.text): place for place, passage in enumerate(run.passages)}
-    best, *others = sorted(run.chunks, key=lambda chunk: order.get((chunk.url, chunk.text), len(order)))
-    if run.intent.whole:
-        # Each stands for a section or a difference, and none may be left out.
-        return [best, *others]
-    best = _cut_to(best, words - _frame_words([best], run))
-    is_fact = run.intent.kind == "fact" and not run.intent.parts
-    least = -math.inf if run.intent.parts else best.score - (_FACT_GAP if is_fact else _OPEN_GAP)
-    sizes = {chunk.chunk_id: _size(chunk) for chunk in [best, *others]}
-    chosen, misfits = [best], 0
-    while others and misfits < _MISFITS:
-        # The rest of a list or of the steps comes before any other page, unless one fact is wanted.
-        rest = (one for one in others if not is_fact and any(_completes(one, own) for own in chosen))
-        others.remove(chunk := next(rest, others[0]))
-        runs = _in_runs([*chosen, chunk])
-        adds = chunk.score >= least and _is_on_topic(chunk, run) and not _is_copy(chunk, chosen)
-        if sum(_frame_words(own, run) + sum(sizes[one.chunk_id] for one in own) for own in runs) > words:
-            misfits += 1
-        elif any(_completes(chunk, one) for one in chosen) or (
-            adds and not (is_fact and len(runs) > _FACT_QUOTES)
-        ):
-            chosen.append(chunk)
-    return chosen
+    chunks = sorted(run.chunks, key=lambda chunk: order.get((chunk.url, chunk.text), len(order)))
+    if not run.intent.whole:
+        chunks[0] = _cut_to(chunks[0], words - _frame_words([chunks[:1]], run))
+    sizes = {chunk.chunk_id: _size(chunk) for chunk in chunks}
 
+    def fits(excerpts: list[Excerpt]) -> bool:
+        return (
+            _frame_words(excerpts, run) + sum(sizes[one.chunk_id] for own in excerpts for one in own) <= words
+        )
 
-def _is_on_topic(chunk: Chunk, run: Run) -> bool:
-    said = terms(" ".join([chunk.title, *chunk.heading_path, chunk.text]))
-    return bool(set(said).intersection(terms(" ".join(run.intent.queries))))
-
-
-def _completes(chunk: Chunk, other: Chunk) -> bool:
-    return (_follows(chunk, other) and chunk.continues) or (_follows(other, chunk) and other.continues)
-
-
-def _is_copy(chunk: Chunk, chosen: list[Chunk]) -> bool:
-    """Sites carry the same story. The same words twice in a page, or in two of the user's files, count."""
-    others = (one for one in chosen if one.url != chunk.url)
-    return not is_local(chunk.url) and any(repeats(chunk.text, one.text) for one in others)
-
-
-def _follows(chunk: Chunk, before: Chunk) -> bool:
-    is_next = (chunk.url, chunk.position) == (before.url, before.position + 1)
-    return is_next and (chunk.anchor, chunk.heading_path) == (before.anchor, before.heading_path)
-
-
-def _in_runs(chosen: list[Chunk]) -> list[list[Chunk]]:
-    """Neighbours in a section make one quote, which stands where the best of them would."""
-    runs: list[list[Chunk]] = []
-    for chunk in sorted(chosen, key=lambda chunk: (chunk.source_id, chunk.position)):
-        if runs and _follows(chunk, runs[-1][-1]):
-            runs[-1].append(chunk)
-        else:
-            runs.append([chunk])
-    return sorted(runs, key=lambda own: min(map(chosen.index, own)))
+    return excerpts_of(chunks, run, fits)
 
 
 def _words(text: str) -> int:
@@ -137,39 +91,46 @@ def _cut_to(chunk: Chunk, words: int) -> Chunk:
     )
 
 
-def _text_of(chunks: list[Chunk]) -> str:
-    text = re.sub("[\ue000\ue001]", "", "\n\n".join(chunk.text for chunk in chunks))
-    opening, _, rest = text.partition("\n\n")
+def _text_of(chunks: Excerpt) -> str:
+    rest = (one.text if follows(one, before) else f"…\n\n{one.text}" for before, one in pairwise(chunks))
+    text = re.sub("[\ue000\ue001]", "", "\n\n".join([chunks[0].text, *rest]))
+    opening, _, body = text.partition("\n\n")
     # The title stands above the quote already.
-    return rest if rest and opening.lstrip("# ") == chunks[0].title else text
+    return body if body and opening.lstrip("# ") == chunks[0].title else text
 
 
-def _shown(chunks: list[Chunk], answering: str, run: Run) -> str:
+def _shown(chunks: Excerpt, heading: str, answering: str, run: Run) -> str:
     before, after = _omissions(chunks, run)
     quote = quotation(f"{before}\n\n{_with_bold(_text_of(chunks), answering)}\n\n{after}")
     quote = quote.replace(_BOLD, "**").replace(_END_BOLD, "**")
-    return f"{_heading(chunks[0])}\n\n{quote}\n\n{_attribution(chunks)}"
+    return "\n\n".join(filter(None, [heading, quote, _attribution(chunks)]))
 
 
-def _omissions(chunks: list[Chunk], run: Run) -> tuple[str, str]:
+def _omissions(chunks: Excerpt, run: Run) -> tuple[str, str]:
     """A part of a list or of the steps must not pass for all of it."""
-    goes_on = any(one.continues and _follows(one, chunks[-1]) for one in run.chunks)
+    goes_on = any(one.continues and follows(one, chunks[-1]) for one in run.chunks)
     return "…" if chunks[0].continues else "", "…" if goes_on else ""
 
 
-def _frame_words(chunks: list[Chunk], run: Run) -> int:
-    omissions = "".join(_omissions(chunks, run))
-    return _words(f"{_heading(chunks[0])} {_attribution(chunks)}") + _words("> … >") * len(omissions)
+def _frame_words(excerpts: list[Excerpt], run: Run) -> int:
+    """The words around the quoted text."""
+    ellipses = sum(len("".join(_omissions(own, run))) for own in excerpts)
+    ellipses += sum(not follows(one, before) for own in excerpts for before, one in pairwise(own))
+    return _words(" ".join([*_headings(excerpts), *map(_attribution, excerpts), *["> … >"] * ellipses]))
 
 
-def _heading(chunk: Chunk) -> str:
-    """The page's title, the heading or term that the passage stands under, and the date."""
-    section = [words for words in chunk.heading_path[-1:] if words not in chunk.title + chunk.text]
-    where = " › ".join(filter(None, [shorten(chunk.title, _TITLE_CHARACTERS), *section]))
-    return f"{escape(where)} ({chunk.published_date})" if chunk.published_date else escape(where)
+def _headings(excerpts: list[Excerpt]) -> Iterator[str]:
+    """The page's title and date, unless the quote before has them, and the heading or term."""
+    url = None
+    for chunk, *_ in excerpts:
+        section = [words for words in chunk.heading_path[-1:] if words not in chunk.title + chunk.text]
+        title = shorten(chunk.title, _TITLE_CHARACTERS) if chunk.url != url else ""
+        where = escape(" › ".join(filter(None, [title, *section])))
+        yield f"{where} ({chunk.published_date})" if chunk.published_date and chunk.url != url else where
+        url = chunk.url
 
 
-def _attribution(chunks: list[Chunk]) -> str:
+def _attribution(chunks: Excerpt) -> str:
     url, place = chunks[0].url, anchor_label(chunks[0].anchor)
     source = unquote(url.rpartition("/")[2]) if is_local(url) else site_of(url)
     markers = "".join(f"[{chunk.chunk_id}]" for chunk in chunks)

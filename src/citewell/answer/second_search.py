@@ -1,13 +1,13 @@
 """One more search, where the model has said that the evidence does not answer the question."""
 
 import json
-from itertools import zip_longest
 
 from citewell.answer.prompt import render_evidence
 from citewell.answer.stream import AnswerStream
 from citewell.errors import CitewellError, ModelFailed
 from citewell.events import Event, Listener, Progress, SourcesFixed
 from citewell.evidence.budget import most_tokens
+from citewell.lists import in_turn
 from citewell.models.chat import ChatModel, object_schema
 from citewell.question.intent import distinct
 from citewell.question.model_planner import MODEL_SECONDS, fields_in, phrases_in
@@ -123,7 +123,7 @@ def _by_turns(run: Run, new: list[Passage], most: int) -> list[Passage]:
     both = [sorted(passages, key=lambda passage: -passage.score) for passages in (run.passages, new)]
     sizes = [sum(passage.token_estimate for passage in passages) for passages in both]
     room, kept = min(most, max(*sizes, _LEAST_TOKENS)), []
-    for passage in filter(None, (passage for pair in zip_longest(*both) for passage in pair)):
+    for passage in in_turn(both):
         if passage.token_estimate <= room:
             kept.append(passage)
             room -= passage.token_estimate

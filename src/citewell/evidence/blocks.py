@@ -26,6 +26,7 @@ _SENTENCE_END = re.compile(r"[.!:;,…—。！：；，।][\"'”’)）」_]*
 # An indented line, a rule, or a line that makes its own statement, such as "Main article: Rome".
 _NOT_A_LABEL = re.compile(r"\s|\W+$|[^(`]*:")
 _EXCLAIMED_TITLE = re.compile(r".{1,30}![\"'”’]?")
+_CALL_OUTS = ("Note", "Tip", "Important", "Caution", "Warning")
 _LONGEST_HEADING = 200
 _LABEL_TOKENS = 25
 _ITEM_TOKENS = 100
@@ -83,7 +84,10 @@ def _read(token: Token, lines: list[str], follows: str) -> Iterator[Block]:
         lines = [line for line in _outside_code_as_read(lines) if line]
         if token.type == "heading_open" and not token.markup.startswith("#"):
             lines = [f"{'#' * int(token.tag[1])} {lines[0].strip()}"] if len(lines) == 2 else lines[:-1]
-        if token.type == "heading_open" and len(lines) == 1 and len(lines[0]) <= _LONGEST_HEADING:
+        if len(lines) == 1 and (name := lines[0].strip("# ")) in _CALL_OUTS:
+            # It heads one paragraph, and would otherwise head the rest of the section.
+            yield Block("prose", f"{name}:")
+        elif token.type == "heading_open" and len(lines) == 1 and len(lines[0]) <= _LONGEST_HEADING:
             yield Block("heading", lines[0].strip(), int(token.tag[1]))
         elif not _NOT_TEXT.match("\n".join(lines)):
             for are_rows, group in groupby(lines, _is_row):

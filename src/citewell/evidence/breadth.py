@@ -3,23 +3,29 @@
 import re
 from collections.abc import Sequence
 
-from citewell.records import Intent, Passage
+from citewell.evidence.lexical import freshness
+from citewell.records import Intent, Passage, Run
 from citewell.text import terms
 
 # A fact is settled by a passage of these log-odds. So much lower, and it is treated as an open question.
 _SETTLED_ODDS, _DOUBTFUL_RANGE = 10.0, 3.0
 # A topic's few words are in many passages. Each further word that one passage matches points to a detail.
-_TOPIC_WORDS, _ODDS_PER_WORD = 3, 2.0
+TOPIC_WORDS, _ODDS_PER_WORD = 3, 2.0
 _UNJUDGED = 0.2
 
 # Beside a passage's score.
 OPENING = 5.0
 ON_TOPIC_OPENING = 8.0
 LIST = 4.0
+ROWS_IN_RANGE = 25.0
 # A passage is lifted this far towards the score of the one before it, which may introduce it.
 FOLLOWS = 0.5
 _OPENING_PASSAGES, _LEAD_PASSAGES = 3, 8
+_ON_TOPIC_SECTION = 0.5
+_NEWS_FIRST = 1.5
+_SHORTEST_RANGE = 3
 _LINE_IN_A_BLOCK = re.compile(r"[^\n]\n(?!\n)")
+_YEAR = re.compile(r"\b(?:1\d|20)\d\d\b")
 
 
 def breadth(intent: Intent, best_odds: float | None, matched_words: int) -> float:
@@ -32,21 +38,45 @@ def breadth(intent: Intent, best_odds: float | None, matched_words: int) -> floa
         return 1
     if best_odds is None:
         return _UNJUDGED
-    confidence = best_odds + _ODDS_PER_WORD * max(matched_words - _TOPIC_WORDS, 0)
+    confidence = best_odds + _ODDS_PER_WORD * max(matched_words - TOPIC_WORDS, 0)
     return min(max((_SETTLED_ODDS - confidence) / _DOUBTFUL_RANGE, 0), 1)
 
 
-def scores_for_many_points(passages: Sequence[Passage], question: str) -> list[float]:
+def scores_for_many_points(passages: Sequence[Passage], question: str, run: Run) -> list[float]:
     """A topic's main points seldom repeat the question's words. They stand in openings and in lists."""
     asked = set(terms(question))
-    titles = {passage.title for passage in passages}
-    on_topic = {title: len(asked.intersection(terms(title))) / (len(asked) or 1) for title in titles}
+    names = {name for passage in passages for name in (passage.title, "".join(passage.heading_path[-1:]))}
+    on_topic = {name: len(asked.intersection(terms(name))) / (len(asked) or 1) for name in names}
     by_place = {(passage.url, passage.position): passage.score for passage in passages}
+    starts = {
+        (passage.url, *passage.heading_path): passage.position
+        for passage in sorted(passages, key=lambda passage: -passage.position)
+    }
+
+    def opening(passage: Passage, fresh: float) -> float:
+        """Of its page, or of its section if the question is rather about that."""
+        share, place, weight = on_topic[passage.title], passage.position, 1.0
+        if run.intent.freshness != "any":
+            # A current page opens with its news, and an old one with an old story.
+            weight = _NEWS_FIRST * fresh
+        elif (own := on_topic["".join(passage.heading_path[-1:])]) > max(share, _ON_TOPIC_SECTION):
+            share, place = own, place - starts[passage.url, *passage.heading_path]
+        lead = ON_TOPIC_OPENING * share / (1 + place / _LEAD_PASSAGES)
+        return weight * (OPENING / (1 + place / _OPENING_PASSAGES) + lead)
+
     return [
         passage.score
-        + OPENING / (1 + passage.position / _OPENING_PASSAGES)
-        + ON_TOPIC_OPENING * on_topic[passage.title] / (1 + passage.position / _LEAD_PASSAGES)
+        + opening(passage, fresh)
         + LIST * (len(_LINE_IN_A_BLOCK.findall(passage.text)) > 1)
+        + ROWS_IN_RANGE * _share_in_range(passage, run.intent.years)
         + FOLLOWS * max(by_place.get((passage.url, passage.position - 1), passage.score) - passage.score, 0)
-        for passage in passages
+        for passage, fresh in zip(passages, freshness(passages, run), strict=True)
     ]
+
+
+def _share_in_range(passage: Passage, years: Sequence[int]) -> float:
+    """Of a table's years, the share within a range. Its rows have few of the question's words."""
+    if len(years) < _SHORTEST_RANGE or not passage.text.endswith("|"):
+        return 0
+    found = [int(year) for year in _YEAR.findall(passage.text)]
+    return sum(year in years for year in found) / (len(found) or 1)

@@ -4,6 +4,7 @@ import asyncio
 
 from pydantic import Field
 
+from citewell.dates import split_leading_date
 from citewell.evidence.cut import Split, cut
 from citewell.evidence.documents.tables import abridged
 from citewell.evidence.fair_share import fair_share
@@ -81,7 +82,9 @@ def passages_of(
 
 
 def _passages(run: Run, options: ChunkOptions) -> list[Passage]:
-    by_page = [_of_abridged(page, options, run.intent) for page in run.pages if page.scrape_successful]
+    by_page = [
+        _of_abridged(_dated(page, run), options, run.intent) for page in run.pages if page.scrape_successful
+    ]
     by_page += [passages_of(page, options, from_snippet=True) for page in _snippet_pages(run)]
     # People do ask what their own document cites.
     by_page = [
@@ -109,6 +112,14 @@ def _with_matches_in_place(run: Run, options: ChunkOptions) -> Run:
         elif page.url in matches and options != ChunkOptions():
             matches[page.url] = moved(matches[page.url], passages_of(page), passages_of(page, options))
     return run.replace(results=[each.replace(matches=matches.get(each.url, {})) for each in run.results])
+
+
+def _dated(page: Page, run: Run) -> Page:
+    """A provider's extract of a page may open with its date, as a snippet does."""
+    day, text = split_leading_date(page.text, run.today)
+    if not day or page.anchors or is_local(page.url):
+        return page
+    return page.replace(text=text, published_date=page.published_date or day)
 
 
 def _of_abridged(page: Page, options: ChunkOptions, asked: Intent) -> list[Passage]:

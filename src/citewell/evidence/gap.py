@@ -1,9 +1,12 @@
 """Whether the best evidence is too weak to answer the question."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 
+from citewell.evidence.breadth import TOPIC_WORDS
 from citewell.languages import detect_language
 from citewell.records import Passage, Run
+from citewell.text import terms
 from citewell.urls import is_local
 
 # The confidences below are on this family's scale. Another model's would turn good evidence away.
@@ -25,7 +28,15 @@ def is_weak(run: Run, coverage: float, odds: Sequence[tuple[Passage, float]]) ->
     least_confidence, least_coverage = _bar(run)
     if not odds:
         return coverage < least_coverage
-    best = max(score - _STALE_PENALTY * _is_stale(passage, run) for passage, score in odds)
+    best, passage = max(
+        ((score - _STALE_PENALTY * _is_stale(passage, run), passage) for passage, score in odds),
+        key=itemgetter(0),
+    )
+    asked = set(terms(run.intent.text))
+    if least_confidence == FOR_THE_WEB[0] and len(asked) <= TOPIC_WORDS:
+        # Any passing mention holds all the words of a bare topic. A page about it has them in a heading.
+        above = terms(" ".join([passage.title, *passage.heading_path]))
+        coverage = len(asked.intersection(above)) / (len(asked) or 1)
     return best + _COVERAGE_WEIGHT * coverage < least_confidence
 
 

@@ -4,7 +4,6 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from datetime import date
 
 from citewell.evidence.matches import matches_of
 from citewell.languages import detect_language
@@ -75,7 +74,7 @@ class LexicalRanker:
         matches, priors = matches_of(run), []
         best_match = max((score for own in matches.values() for score in own.values()), default=0)
         named = {name for name in on_topic if _is_named(name, asked.text)}
-        signals = zip(passages, self._texts.counts, agreement, freshness(passages, run.today), strict=True)
+        signals = zip(passages, self._texts.counts, agreement, freshness(passages, run), strict=True)
         for passage, counts, agreed, fresh in signals:
             title, heading = _names(passage)
             snippet = snippets.get(passage.url, set())
@@ -129,16 +128,18 @@ def _agreement_with(results: Sequence[Result], asked: Intent, index: WordIndex) 
     known = set(terms(" ".join(asked.queries)))
     shown = (dict.fromkeys(terms(f"{result.title} {result.snippet}")) for result in results)
     shared = Counter(term for words in shown for term in words if term not in known)
-    weights = {
-        term: (count - 1) * index.idf(term) for term, count in shared.most_common(_AGREED_TERMS * 5)
-    }
+    weights = {term: (count - 1) * index.idf(term) for term, count in shared.most_common(_AGREED_TERMS * 5)}
     best = sorted(weights, key=lambda term: -weights[term])[:_AGREED_TERMS]
     return _scaled([sum(weights[term] for term in best if term in counts) for counts in index.counts])
 
 
-def freshness(passages: Sequence[Passage], today: date) -> list[float]:
-    """From 1 for today's page towards 0. An undated page is as fresh as the average one."""
+def freshness(passages: Sequence[Passage], run: Run) -> list[float]:
+    """From 1 for the newest page towards 0. An undated page is as fresh as the average one."""
     days = {passage.url: passage.published_date for passage in passages}
+    # Of an event that recurs, the last is meant, however long ago it was.
+    today = (
+        run.today if run.intent.years else min(max(filter(None, days.values()), default=run.today), run.today)
+    )
     known = {url: 1 / (1 + max((today - day).days, 0) / _FRESH_DAYS) for url, day in days.items() if day}
     usual = sum(known.values()) / (len(known) or 1)
     return [known.get(passage.url, usual) for passage in passages]

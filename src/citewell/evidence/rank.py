@@ -1,8 +1,11 @@
 """Evidence Ranker: the passages that the model will see."""
 
 import asyncio
+import re
 from dataclasses import replace
+from pathlib import PurePosixPath
 from statistics import median
+from urllib.parse import unquote
 
 from pydantic import Field
 
@@ -20,7 +23,7 @@ from citewell.urls import FOLDER_PREFIX, is_local
 # Beside the lexical score, whose word matching runs from 0 to 6.
 MODEL_WEIGHT = 1.4
 # A model scores the same kind of event from another year as highly as this week's.
-FRESHNESS_WEIGHT = 5.0
+FRESHNESS_WEIGHT, FRESHNESS_WEIGHT_WHEN_ASKED = 5.0, 11.0
 # The log-odds of a page's best passage count for all of its passages.
 PAGE_WEIGHT = 0.3
 # A passage that the model did not read is taken to be this much less likely than the best of its page.
@@ -66,7 +69,7 @@ async def rank_evidence(run: Run, options: RankOptions, context: Context) -> Run
 
 
 async def _choose_best(run: Run, options: RankOptions, context: Context, most: int) -> Run:
-    asked = run.intent
+    asked = _naming_files_by_title(run)
     lexical = await asyncio.to_thread(LexicalRanker, run, asked, run.passages)
     lanes = await asyncio.to_thread(lanes_of, run.passages, asked, lexical)
     shares = sum(lane.share for lane in lanes if lane.query) or 1
@@ -87,13 +90,27 @@ async def _choose_best(run: Run, options: RankOptions, context: Context, most: i
     width = breadth(asked, best_odds, lexical.matched_words(asked.text))
     tokens = set_tokens(run, context, options.evidence_tokens) or min(needed_tokens(width), most)
     if is_open := width > _OPEN_BREADTH:
-        run = run.replace(intent=asked.replace(kind="open"))
         lanes = [_for_many_points(lane, run) for lane in lanes]
+        run = run.replace(intent=run.intent.replace(kind="open"))
     passages = await asyncio.to_thread(fill, lanes, tokens, for_coverage=is_open)
     run = run.warn(*(verdict.warning for verdict in judged if verdict.warning))
     if unmet := [lane.part.rstrip("?？") for lane in lanes if lane.part and not lane.passages]:
         run = run.warn(f"The pages that were read say nothing about: {'; '.join(unmet)}.")
     return run.replace(passages=passages, weak_evidence=weak)
+
+
+def _naming_files_by_title(run: Run) -> Intent:
+    """A file's name is seldom in its text, so a ranker reads "in minutes-04.md" as "in Board meeting"."""
+    asked = run.intent
+    titles = {each.url: each.title for each in run.passages if each.url in asked.documents}
+    queries = asked.queries
+    for url in filter(is_local, titles):
+        file = PurePosixPath(unquote(url))
+        name = re.compile(rf"\b{re.escape(file.stem)}(?:{re.escape(file.suffix)})?\b", re.IGNORECASE)
+        # "Lease" is a word of the question as well as the name of lease.pdf.
+        if not file.stem.isalpha():
+            queries = [titles[url].join(name.split(query)) for query in queries]
+    return asked.replace(text=queries[0], queries=queries)
 
 
 def lanes_of(passages: list[Passage], asked: Intent, lexical: LexicalRanker) -> list[Lane]:
@@ -167,21 +184,24 @@ def _reordered(lane: Lane, verdict: Relevance, run: Run) -> Lane:
     least, middle = min(read), median(read)
     pages = [of_page.get(passage.url, least) for passage in lane.passages]
     guessed = [min(page - UNREAD, middle) for page in pages[len(read) :]]
-    # The user's own documents do not age as the web does.
-    is_timeless = run.intent.freshness == "any" and any(map(is_local, of_page))
-    signals = zip(lane.passages, read + guessed, pages, freshness(lane.passages, run.today), strict=True)
+    if run.intent.freshness != "any":
+        freshness_weight = FRESHNESS_WEIGHT_WHEN_ASKED
+    else:
+        # The user's own documents do not age as the web does.
+        freshness_weight = 0 if any(map(is_local, of_page)) else FRESHNESS_WEIGHT
+    signals = zip(lane.passages, read + guessed, pages, freshness(lane.passages, run), strict=True)
     scores = [
-        passage.score
-        + MODEL_WEIGHT * odds
-        + PAGE_WEIGHT * page
-        + (0 if is_timeless else FRESHNESS_WEIGHT * fresh)
+        passage.score + MODEL_WEIGHT * odds + PAGE_WEIGHT * page + freshness_weight * fresh
         for passage, odds, page, fresh in signals
     ]
     return replace(lane, passages=_best_first(lane.passages, scores))
 
 
 def _for_many_points(lane: Lane, run: Run) -> Lane:
-    scores = scores_for_many_points(lane.passages, lane.part or run.intent.text)
+    scores = scores_for_many_points(lane.passages, lane.part or run.intent.text, run)
+    if run.intent.kind == "fact" and scores:
+        # It may be one fact after all.
+        scores[0] = max(scores)
     return replace(lane, passages=_best_first(lane.passages, scores))
 
 

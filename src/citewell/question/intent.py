@@ -25,9 +25,10 @@ _NAME_WORDS = 3
 _TIMELY = re.compile(
     r"(?P<now>\b(?:today|tonight|yesterday|(?:this|last|past) (?:week|weekend|month))\b|今天|昨天|本周|这周)"
     r"|\b(?:latest|newest|recent(?:ly)?|current(?:ly)?|right now|now(?=\W*$)|this year|news)\b"
-    r"|最新|最近|目前|今年",
+    r"|\bwho won\b(?!.*\d)|最新|最近|目前|今年",
     re.IGNORECASE,
 )
+_YEARS = re.compile(r"\b((?:1\d|20)\d\d)(?:(?: ?[-–] ?| (?:to|through|until|and) )((?:1\d|20)\d\d))?\b")
 _ONE_LINE = re.compile(
     r"\b(?:who|whom|whose|which|what|when|where|how (?:many|much|old|long|tall|high|far|big)"
     r"|wer|wann|wo|qui|quand|où|combien|quién|cuándo|dónde|cuánt\w+|кто|когда|где|сколько)\b"
@@ -58,6 +59,7 @@ def understand(run: Run) -> Run:
         parts=[_part(label, labels, plan.queries, text) for label in labels],
         needs="documents" if is_off else before.needs,
         freshness=_freshness(run),
+        years=_years(text),
         kind="open" if labels or whole or not _takes_one_line(run.question) else "fact",
         documents=documents,
         whole=whole,
@@ -95,6 +97,11 @@ def _freshness(run: Run) -> Freshness:
     if any(cue["now"] for cue in cues):
         return "now"
     return "recent" if cues or run.request.search_mode == "news" or (run.plan and run.plan.recency) else "any"
+
+
+def _years(question: str) -> list[int]:
+    spans = _YEARS.findall(question)
+    return sorted({year for first, last in spans for year in range(int(first), int(last or first) + 1)})
 
 
 def _takes_one_line(question: str) -> bool:

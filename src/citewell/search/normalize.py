@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from pydantic import Field
 from w3lib.html import remove_tags, remove_tags_with_content
 
-from citewell.dates import parse_past_date
+from citewell.dates import split_leading_date
 from citewell.markdown import visible
 from citewell.records import Result, Run
 from citewell.search.deduplicate import numbered
@@ -21,9 +21,6 @@ _EVIDENCE_CHARACTERS = 2000
 _CLOSING_TAG = re.compile(r"</([a-z][a-z0-9]*)>", re.IGNORECASE)
 _BREAK = re.compile(r"<br ?/?>|<img [^<>]*>|(?<=</p>)|(?<=</li>)|(?<=</div>)", re.IGNORECASE)
 _ENTITY = re.compile(r"&#?\w{1,32};")
-_LEADING_DATE = re.compile(
-    r"(\w{3,9}\.? \d\d?, \d{4}|\d\d? \w{3,9} \d{4}|\d{4}-\d\d-\d\d|\d+ \w+ ago) (?:[—·]|\.\.\.) "
-)
 
 
 class NormalizeOptions(Options):
@@ -49,15 +46,12 @@ def _normalized(result: Result, characters: int, today: date) -> Result:
         name = unquote(result.url.rpartition("/")[2])
         return result.replace(title=result.title or name, snippet=shorten(result.snippet, characters))
     url.username = url.password = ""
-    snippet, published = _plain(result.snippet), result.published_date
-    # Engines that have no field for the date put it before the snippet.
-    if (lead := _LEADING_DATE.match(snippet)) and (day := parse_past_date(lead[1], today)):
-        snippet, published = snippet[lead.end() :], published or day
+    day, snippet = split_leading_date(_plain(result.snippet), today)
     return result.replace(
         url=url.href,
         title=shorten(_plain(result.title), _TITLE_CHARACTERS) or host_of(result.url),
         snippet=shorten(snippet, _EVIDENCE_CHARACTERS if result.snippet_is_evidence else characters),
-        published_date=published,
+        published_date=result.published_date or day,
     )
 
 

@@ -1,11 +1,11 @@
 """URL Selector: choose the pages to open."""
 
 from collections import Counter
-from itertools import zip_longest
 
 from pydantic import Field
 
 from citewell.domains import DomainFilter
+from citewell.lists import in_turn
 from citewell.reading.local import given_urls
 from citewell.records import Result, Run
 from citewell.search.deduplicate import page_key
@@ -81,8 +81,7 @@ def leaders(run: Run, results: list[Result], depth: int = 1) -> list[Result]:
         origins.setdefault(is_local(result.url), []).append(result)
     if len(origins) > 1:
         groups += [own[:_KEPT_OF_EACH] for own in origins.values()]
-    rounds = zip_longest(*groups)
-    chosen = {result.url: result for turn in rounds for result in turn if result}
+    chosen = {result.url: result for result in in_turn(groups)}
     for query in dict.fromkeys(query for result in results for query in result.queries):
         if not any(query in result.queries for result in chosen.values()):
             best = next(result for result in results if query in result.queries)
