@@ -10,6 +10,7 @@ from citewell.anchors import anchor_label
 from citewell.answer.excerpts import Excerpt, excerpts_of, follows
 from citewell.answer.phrases import phrases_for
 from citewell.evidence.blocks import TABLE_RULE, blocks_of
+from citewell.evidence.gap import NO_MATCH
 from citewell.evidence.lexical import worded_for
 from citewell.markdown import escape, quotation
 from citewell.models.relevance import Ranking, relevance
@@ -46,7 +47,8 @@ def how_to_get_written(run: Run, context: Context) -> str:
 
 async def quotes_of(run: Run, context: Context, words: int, ranking: Ranking) -> list[str]:
     excerpts = await asyncio.to_thread(_excerpts, run, words)
-    quotes, marked = [], set[str]()
+    quotes: list[str] = []
+    marked: set[str] = set()
     for chunks, heading in zip(excerpts, _headings(excerpts), strict=True):
         best, answering = max(chunks, key=lambda chunk: chunk.score), ""
         # Words cannot tell which row of a query's result answers, and a page has one answer.
@@ -145,7 +147,8 @@ async def _answering(text: str, run: Run, context: Context, ranking: Ranking, le
     query = worded_for(found, run.intent.queries)
     matches = dict(zip(found, WordIndex(found, length_penalty=0.3).scores(query), strict=True))
     best = sorted(found, key=lambda one: -matches[one])[:_MODEL_SENTENCES]
-    if odds := (await relevance(query, best, ranking, context)).on_one_scale():
+    odds = (await relevance(query, best, ranking, context)).scores
+    if odds and max(odds) > NO_MATCH:
         return max(zip(odds, best, strict=True))[1]
     asked = set(terms(query))
     return best[0] if len(asked.intersection(terms(best[0]))) >= max(len(asked) * least_share, 1) else ""

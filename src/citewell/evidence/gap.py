@@ -16,6 +16,7 @@ NO_MATCH = -6.5
 # found a fact has found it stated plainly. An open question matches less well even when it is answered, and
 # a user's own terse notes and tables least of all.
 FOR_A_FACT, FOR_THE_WEB, FOR_DOCUMENTS = (4.0, 0.45), (0.5, 0.1), (NO_MATCH, 0.1)
+_FOR_A_TOPIC = 3.0
 # Confidence is the model's log-odds, plus this for holding all of the question's words.
 _COVERAGE_WEIGHT = 3.0
 # The same kind of event from another year matches as well as this week's.
@@ -33,10 +34,11 @@ def is_weak(run: Run, coverage: float, odds: Sequence[tuple[Passage, float]]) ->
         key=itemgetter(0),
     )
     asked = set(terms(run.intent.text))
-    if least_confidence == FOR_THE_WEB[0] and len(asked) <= TOPIC_WORDS:
-        # Any passing mention holds all the words of a bare topic. A page about it has them in a heading.
+    is_bare_topic = len(asked) <= TOPIC_WORDS and not run.intent.parts and not run.request.history
+    if is_bare_topic and (least_confidence, least_coverage) == FOR_THE_WEB:
+        # Any passing mention holds all of its words. A page that is about it has them in a heading.
         above = terms(" ".join([passage.title, *passage.heading_path]))
-        coverage = len(asked.intersection(above)) / (len(asked) or 1)
+        coverage, least_confidence = len(asked.intersection(above)) / (len(asked) or 1), _FOR_A_TOPIC
     return best + _COVERAGE_WEIGHT * coverage < least_confidence
 
 
