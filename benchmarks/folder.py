@@ -121,7 +121,7 @@ async def index(settings: Settings, random_vectors: bool) -> None:
             spent.append((time.perf_counter() - started[0], time.process_time() - started[1]))
         for name, times in zip(("wall", "CPU"), np.array(spent[1:]).T * 1000, strict=True):
             print(f"Search, {name} ms: median {np.median(times):.0f}, slowest of 50 {times.max():.0f}")
-        print(f"On disk: {library.store.path.stat().st_size / 1e6:.0f} MB")
+        print(f"On disk: {library.database.path.stat().st_size / 1e6:.0f} MB")
 
 
 def size(scratch: Path, files: int, random_vectors: bool, server: bool) -> None:

@@ -94,7 +94,11 @@ def repeatable(merged_cell: str) -> str:
 
 
 def table(rows: Iterable[Sequence[str]]) -> str:
-    """A table whose first row is its header."""
+    """A table whose first row is its header.
+
+    >>> table([["port", "ships"], ["Oslo"]]).splitlines()
+    ['| port | ships |', '| --- | --- |', '| Oslo |  |']
+    """
     # A table may have a million rows, so each step works on all of its text at once.
     lines = [line for row in rows if (line := _CELL_END.join(row).rstrip(_BLANK))]
     if not lines:
@@ -118,7 +122,11 @@ def table(rows: Iterable[Sequence[str]]) -> str:
 
 
 def escape(text: str) -> str:
-    """One line of Markdown that shows `text` and does nothing else."""
+    r"""One line of Markdown that shows `text` and does nothing else.
+
+    >>> print(escape("*New* [offer]"))
+    \*New\* \[offer\]
+    """
 
     def as_text(found: re.Match[str]) -> str:
         return found["code"] or (f"`{found[0]}`" if found["address"] else f"\\{found[0]}")
@@ -146,7 +154,11 @@ def quotation(text: str) -> str:
 
 
 def plain_text(text: str) -> str:
-    """The words of Markdown, for a place that renders none."""
+    """The words of Markdown, for a place that renders none.
+
+    >>> plain_text("**Tides** [rise](https://example.com)")
+    'Tides rise'
+    """
     leaves = (node for node in _parsed(text).walk() if node.type in ("inline", "fence", "code_block"))
     return " · ".join(filter(None, (_words(node) or node.content for node in leaves)))
 

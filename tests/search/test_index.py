@@ -14,7 +14,7 @@ from citewell.evidence.chunk import build_chunks
 from citewell.evidence.rank import rank_evidence
 from citewell.reading import folder as folder_module
 from citewell.reading.library import library as library_module
-from citewell.reading.library import listing, search, update
+from citewell.reading.library import listing, ranking, update
 from citewell.reading.library.library import Library
 from citewell.reading.read import read_pages
 from citewell.records import Page
@@ -145,7 +145,7 @@ async def test_a_lost_or_damaged_index_is_built_again(context, write, harm):
     await found(context, "kelp")
     library = context.runtime.get(Library)
     await library.keep_up()
-    harm(library.store.path)
+    harm(library.database.path)
     assert await found(context, "kelp") == ["a.txt"]
 
 
@@ -317,7 +317,7 @@ async def test_a_long_named_file_is_searched_by_meaning(with_vectors, write):
 
 
 async def test_common_words_still_count_together_in_a_large_folder(context, write, monkeypatch):
-    monkeypatch.setattr(search, "_MOST_SCORED", 1)
+    monkeypatch.setattr(ranking, "_MOST_SCORED", 1)
     colours, towns = ("red", "green", "blue"), ("Oslo", "Bern", "Riga")
     write({f"{a}{b}.txt": f"A {colours[a]} van in {towns[b]}." for a in range(3) for b in range(3)})
     assert (await found(context, "green van in Riga, unheard-of"))[0] == "12.txt"

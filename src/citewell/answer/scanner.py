@@ -7,7 +7,6 @@ never opened and disarms images and HTML. Code is left alone, and so are the bra
 import re
 from collections.abc import Iterable
 
-from citewell.answer.layout import Layout
 from citewell.answer.marker_styles import (
     MARKERS,
     MATHS,
@@ -18,6 +17,7 @@ from citewell.answer.marker_styles import (
     opening_data,
     read_markers,
 )
+from citewell.answer.open_blocks import OpenBlocks
 from citewell.markers import INLINE_CODE
 from citewell.records import Run
 from citewell.text import UNSPACED
@@ -76,7 +76,7 @@ class Scanner:
         self._chunk_ids = {chunk.chunk_id: chunk.chunk_id for chunk in chunks}
         self._chunk_ids |= {str(chunk.source_id): chunk.chunk_id for chunk in chunks}
         self._opened = {_page_of(url) for url in _opened_urls(run)}
-        self._layout = Layout()
+        self._blocks = OpenBlocks()
         self._sent = self._next_look = 0
         # What ends the formula that stands on lines of its own, while one is open.
         self._display_end = ""
@@ -90,8 +90,8 @@ class Scanner:
             shown.append(self.finish() + "\n")
         self._held += rest
         if len(self._held) >= self._next_look and self._is_prose():
-            self._advance(_settled(self._held))
-            if not self._layout.must_wait(self._line):
+            self._advance(_final_length(self._held))
+            if not self._blocks.must_wait(self._line):
                 shown.append(self._line[self._sent :])
                 self._sent = len(self._line)
             # Looking at a long undecided stretch after every token would take quadratic time.
@@ -100,11 +100,11 @@ class Scanner:
 
     def finish(self) -> str:
         """End the current line, and return what was held back of it."""
-        line = None if self._is_begun else self._layout.as_code(self._held)
+        line = None if self._is_begun else self._blocks.as_code(self._held)
         if line is None:
             self._advance(len(self._held))
             self._follow_display(self._line.strip())
-            line = self._layout.end_prose(self._line + self._carried_markers(self._line))[self._sent :]
+            line = self._blocks.end_prose(self._line + self._carried_markers(self._line))[self._sent :]
         self._start_line()
         return line
 
@@ -126,7 +126,7 @@ class Scanner:
         return " " * (not before.endswith(" ")) + _written(carried) if carried else ""
 
     def _is_prose(self) -> bool:
-        return not self._layout.in_code and (self._is_begun or not _MAY_BECOME_FENCE.match(self._held))
+        return not self._blocks.in_code and (self._is_begun or not _MAY_BECOME_FENCE.match(self._held))
 
     def _advance(self, end: int) -> None:
         self._opening = self._opening or self._held[:end].lstrip(" \t>")[:1]
@@ -157,7 +157,7 @@ class Scanner:
                 self.admits_gap = True
                 return " " if self._before[-1:].strip() else ""
             case "code":
-                return self._layout.inline_code(token[0], in_row=self._opening == "|")
+                return self._blocks.inline_code(token[0], in_row=self._opening == "|")
             case "markers" if self._in_maths and _ONLY_NUMBERS.fullmatch(token[0]):
                 return token[0].replace("](", "] (")
             case "markers":
@@ -235,8 +235,8 @@ def _written(chunk_ids: list[str]) -> str:
     return "".join(f"[{chunk_id}]" for chunk_id in dict.fromkeys(chunk_ids))
 
 
-def _settled(text: str) -> int:
-    """How much of a line's text no later text can change: a token is settled once a plain word follows it."""
+def _final_length(text: str) -> int:
+    """How much of a line no later text can change. A token is final once a plain word follows it."""
     tokens = list(_TOKEN.finditer(text))
     growing = [*filter(_may_grow, tokens), *filter(None, [UNFINISHED_MATHS.search(text)])]
     end = _cut_before(text, min((token.start() for token in growing), default=len(text)))

@@ -24,7 +24,7 @@ def index(*, rebuild: bool) -> None:
     async def run() -> None:
         async with Runtime() as runtime:
             if rebuild:
-                runtime.get(Library).store.discard()
+                runtime.get(Library).database.discard()
             try:
                 await _index(runtime)
             except IndexLost:

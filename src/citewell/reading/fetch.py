@@ -52,15 +52,15 @@ class Fetcher:
             await self._limiter.acquire(url, rules.crawl_delay)
         async with time_limit(self.limits.request_seconds, "The download"):
             response = await self._client.send(url, self.limits.body_bytes, hop.message(message))
-        return await self._heed(response)
+        return await self._pause_if_asked(response)
 
     async def _request_robots(self, hop: Hop) -> Response:
         await self._limiter.acquire(hop.url)
         async with time_limit(self.limits.robots_seconds, "The site's robots.txt"):
             response = await self._client.send(hop.url, robots.MAX_BYTES, hop.message(), cut=True)
-        return await self._heed(response)
+        return await self._pause_if_asked(response)
 
-    async def _heed(self, response: Response) -> Response:
+    async def _pause_if_asked(self, response: Response) -> Response:
         if (wait := retry_after(response.status, response.headers)) is not None:
             await self._limiter.pause(response.url, wait)
         elif response.status == 429:

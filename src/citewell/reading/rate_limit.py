@@ -24,7 +24,7 @@ LONGEST_PAUSE = 3600
 
 _REDIS_SECONDS = 0.25
 _REDIS_COOLDOWN = 10
-# `_Schedule.take` as one atomic step on Redis's clock, in milliseconds.
+# `_Buckets.take` as one atomic step on Redis's clock, in milliseconds.
 _TAKE = """
 local interval, slack, pause = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
 local busy = math.max(redis.call('PTTL', KEYS[1]), pause)
@@ -37,12 +37,12 @@ return wait
 log = logging.getLogger(__name__)
 
 
-class _Schedule:
+class _Buckets:
     def __init__(self) -> None:
         self._busy_until: LRUCache[str, float] = LRUCache(10_000)
 
     def take(self, key: str, interval: float, slack: float, pause: float) -> float:
-        """Take a turn and return 0, or return the seconds until there is one."""
+        """Take a token and return 0, or return the seconds until there is one."""
         now = time.monotonic()
         busy = max(self._busy_until.get(key, now) - now, pause)
         wait = max(busy - slack, 0)
@@ -53,7 +53,7 @@ class _Schedule:
 class RateLimiter:
     def __init__(self, redis_url: str | None) -> None:
         self._slack = (BURST - 1) * INTERVAL
-        self._local = _Schedule()
+        self._local = _Buckets()
         self._queues: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._redis = _connect(redis_url) if redis_url else None
         self._redis_retry_at = 0.0
@@ -75,7 +75,7 @@ class RateLimiter:
             await self._redis.aclose()
 
     async def _queue(self, key: str, interval: float, slack: float) -> None:
-        # Only the head of the queue takes a turn, so order is kept and a cancelled fetch uses none.
+        # Only the head of the queue takes a token, so order is kept and a cancelled fetch uses none.
         async with self._queues.setdefault(key, asyncio.Lock()):
             while wait := await self._take(key, interval, slack):
                 if wait > LONGEST_WAIT:

@@ -5,8 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from email.message import Message as Headers
 from http.cookiejar import CookieJar
-from types import SimpleNamespace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from urllib.request import Request
 
 from ada_url import join_url
@@ -52,6 +51,13 @@ class Redirect:
             return cls.to(locations[0], response)
         return None
 
+    def info(self) -> Headers:
+        """The headers, as a CookieJar asks a response for them."""
+        headers = Headers()
+        for cookie in self.set_cookies:
+            headers["set-cookie"] = cookie
+        return headers
+
     @property
     def size(self) -> int:
         return len(self.url) + sum(map(len, self.set_cookies))
@@ -60,33 +66,17 @@ class Redirect:
 async def follow(
     url: str, domains: DomainFilter, visit: Callable[[Hop], Awaitable[T | Redirect]], limit: int
 ) -> T:
-    cookies = _Cookies()
+    """Visit a URL, and each that it redirects to. Cookies last for this one chain."""
+    # Each site has a jar, so that none sets a cookie for all of `.co.uk`.
+    jars: defaultdict[str, CookieJar] = defaultdict(CookieJar)
     for _ in range(limit + 1):
         url = admit(url, domains)
-        outcome = await visit(Hop(url, cookies.header_for(url)))
+        request = Request(url)
+        if jars:
+            jars[site_of(url)].add_cookie_header(request)
+        outcome = await visit(Hop(url, request.get_header("Cookie", "")))
         if not isinstance(outcome, Redirect):
             return outcome
-        cookies.store(url, outcome.set_cookies)
+        jars[site_of(url)].extract_cookies(cast("Any", outcome), request)
         url = outcome.url
     raise NotRead("too_many_redirects", f"It redirects more than {limit} times.")
-
-
-class _Cookies:
-    """The cookies of one chain of redirects. Each site has a jar, so none is set for all of `.co.uk`."""
-
-    def __init__(self) -> None:
-        self._jars: defaultdict[str, CookieJar] = defaultdict(CookieJar)
-
-    def store(self, url: str, set_cookies: tuple[str, ...]) -> None:
-        headers = Headers()
-        for cookie in set_cookies:
-            headers["set-cookie"] = cookie
-        response: Any = SimpleNamespace(info=lambda: headers)
-        self._jars[site_of(url)].extract_cookies(response, Request(url))
-
-    def header_for(self, url: str) -> str:
-        if not self._jars:
-            return ""
-        request = Request(url)
-        self._jars[site_of(url)].add_cookie_header(request)
-        return request.get_header("Cookie", "")

@@ -43,8 +43,7 @@ class Rules:
 
     @property
     def crawl_delay(self) -> float:
-        delay = self.parsed.crawl_delay(ROBOT_NAME) or 0
-        return delay if delay > 0 else 0
+        return max(0, self.parsed.crawl_delay(ROBOT_NAME) or 0)
 
 
 _NO_RULES = Rules.parse(b"")

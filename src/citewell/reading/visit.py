@@ -19,8 +19,8 @@ from citewell.urls import site_of
 MAX_REQUESTS = 100
 
 _PASSED_HEADERS = ("accept", "content-type")
-_LOOK_SECONDS = 0.25
-_LOOKS_AT_A_BLANK_PAGE = 8
+_POLL_SECONDS = 0.25
+_POLLS_OF_A_BLANK_PAGE = 8
 _BLANK_CHARACTERS = 200
 
 
@@ -40,7 +40,7 @@ class Visit:
         await context.route("**/*", lambda route: self._intercept(route, page))
         try:
             await page.goto(self._document.final_url, wait_until="commit")
-            await self._settle(page)
+            await self._wait_until_stable(page)
             if self._refusal:
                 raise self._refusal
             html = (await page.content()).encode(errors="replace")
@@ -51,13 +51,13 @@ class Visit:
             raise too_large(self._fetcher.limits.body_bytes)
         return self._document.replace(body=html, content_type="text/html; charset=utf-8")
 
-    async def _settle(self, page: Tab) -> None:
-        """Wait until the text stops changing. A page that never rests is taken as it is, in good time."""
+    async def _wait_until_stable(self, page: Tab) -> None:
+        """Wait until the text stops changing. A page that keeps changing is taken as it is, in good time."""
         length, still = -1, 0
         with suppress(TimeoutError):
             async with asyncio.timeout(self._fetcher.limits.render_seconds / 2):
-                while still < (1 if length > _BLANK_CHARACTERS else _LOOKS_AT_A_BLANK_PAGE):
-                    await asyncio.sleep(_LOOK_SECONDS)
+                while still < (1 if length > _BLANK_CHARACTERS else _POLLS_OF_A_BLANK_PAGE):
+                    await asyncio.sleep(_POLL_SECONDS)
                     if self._refusal or page.is_closed():
                         return
                     before, length = length, 0
@@ -76,7 +76,7 @@ class Visit:
         with suppress(Error):
             try:
                 if request.resource_type in ("script", "xhr", "fetch"):
-                    await self._serve_part(route, URL(page.url).origin)
+                    await self._serve_resource(route, URL(page.url).origin)
                 elif request.is_navigation_request() and request.frame == page.main_frame:
                     await self._serve_document(route)
                 else:
@@ -108,7 +108,7 @@ class Visit:
             refresh = {"refresh": f"0; url={self._document.final_url}"}
             await route.fulfill(content_type="text/html", headers=refresh)
 
-    async def _serve_part(self, route: Route, origin: str) -> None:
+    async def _serve_resource(self, route: Route, origin: str) -> None:
         request = route.request
         passed = {name: request.headers[name] for name in _PASSED_HEADERS if name in request.headers}
         message = Message(request.method, {**passed, "origin": origin}, request.post_data_buffer)

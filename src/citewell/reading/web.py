@@ -21,7 +21,7 @@ from citewell.reading.formats import read_document
 from citewell.reading.formats.isolation import start_child
 from citewell.reading.guard import Guard, Resolver, admit, system_resolver
 from citewell.reading.hosted import HostedReader, ServiceBusy
-from citewell.reading.parsing import parse
+from citewell.reading.parsing import in_thread, parse
 from citewell.reading.rate_limit import RateLimiter
 from citewell.reading.redirects import Hop, Redirect, follow
 from citewell.records import Download, Page
@@ -110,7 +110,7 @@ class Web(Resource):
         self._preloading = self._preloading or asyncio.create_task(self._preload())
         # No URLs means that a server is starting.
         if not urls or any("pdf" in url.lower() for url in urls):
-            self._keep(asyncio.create_task(asyncio.to_thread(start_child)))
+            self._in_background(asyncio.create_task(asyncio.to_thread(start_child)))
         if self._hosted:
             return
         domains = domains or DomainFilter.operators(self.settings)
@@ -120,7 +120,7 @@ class Web(Resource):
                 if not youtube.video_id(url):
                     origins[URL(admit(url, domains)).origin] = None
         for origin in list(origins)[:_WARMED_SITES]:
-            self._keep(asyncio.create_task(self._warm(origin, domains)))
+            self._in_background(asyncio.create_task(self._warm(origin, domains)))
 
     def was_recently_slow(self, url: str) -> bool:
         """Whether this page was slow or out of reach a moment ago."""
@@ -129,7 +129,7 @@ class Web(Resource):
     def abandon(self, url: str, reading: asyncio.Task[Page]) -> None:
         """Let a read that no one waits for go on for a while, so that the next run finds it cached."""
         self._recently_slow[url] = True
-        self._keep(reading)
+        self._in_background(reading)
 
     async def aclose(self) -> None:
         tasks = [*self._background, *filter(None, [self._preloading])]
@@ -142,7 +142,7 @@ class Web(Resource):
 
     async def _read(self, url: str, domains: DomainFilter, fresh: bool, language: str) -> Page:
         async def cached(key: Hashable, load: Callable[[], Coroutine[Any, Any, Entry]]) -> Entry | _Read:
-            entry = await self._cache.get(key, lambda: _keeping_lasting_failures(url, load), fresh=fresh)
+            entry = await self._cache.get(key, lambda: _caching_failures(url, load), fresh=fresh)
             return cast("Entry | _Read", entry)
 
         async def visit(hop: Hop) -> _Read | Redirect:
@@ -150,10 +150,10 @@ class Web(Resource):
 
         if video := youtube.video_id(url):
             admit(youtube.WATCH_URL + video, domains)
-            read = await cached((url, language), lambda: self._watch(url, video, language))
+            read = await cached((url, language), lambda: self._read_video(url, video, language))
         elif hosted := self._hosted:
             try:
-                read = await cached(url, lambda: self._ask(hosted, url, fresh))
+                read = await cached(url, lambda: self._read_hosted(hosted, url, fresh))
                 admit(read.page.final_url or url, domains)
             except ServiceBusy:
                 read = await follow(url, domains, visit, self.limits.redirects)
@@ -174,16 +174,16 @@ class Web(Resource):
     async def _render(self, download: Download, domains: DomainFilter) -> _Read:
         return _Read(await self.render(download, domains))
 
-    async def _ask(self, hosted: HostedReader, url: str, fresh: bool) -> _Read:
+    async def _read_hosted(self, hosted: HostedReader, url: str, fresh: bool) -> _Read:
         await self._guard.screen(url)
         page = await hosted.read(url, fresh)
         # The service may have followed a redirect inward.
         await self._guard.screen(admit(page.final_url or url, DomainFilter()))
         return _Read(page)
 
-    async def _watch(self, url: str, video: str, language: str) -> _Read:
+    async def _read_video(self, url: str, video: str, language: str) -> _Read:
         await self._limiter.acquire(youtube.WATCH_URL)
-        return _Read(await asyncio.to_thread(youtube.read_video, url, video, language))
+        return _Read(await in_thread(lambda _: youtube.read_video(url, video, language)))
 
     async def _warm(self, origin: str, domains: DomainFilter) -> None:
         with suppress(NotRead):
@@ -193,19 +193,19 @@ class Web(Resource):
         await self._client.connections.certificates()
         await asyncio.to_thread(_load_libraries)
 
-    def _keep(self, task: asyncio.Task[Any]) -> None:
+    def _in_background(self, task: asyncio.Task[Any]) -> None:
         if len(self._background) >= BACKGROUND_TASKS:
-            self._drop(next(iter(self._background)))
+            self._cancel(next(iter(self._background)))
         self._background[task] = task.get_loop().call_later(BACKGROUND_SECONDS, task.cancel)
-        task.add_done_callback(self._drop)
+        task.add_done_callback(self._cancel)
 
-    def _drop(self, task: asyncio.Task[Any]) -> None:
+    def _cancel(self, task: asyncio.Task[Any]) -> None:
         if timer := self._background.pop(task, None):
             timer.cancel()
             task.cancel()
 
 
-async def _keeping_lasting_failures(
+async def _caching_failures(
     url: str, load: Callable[[], Coroutine[Any, Any, _Read | Redirect]]
 ) -> _Read | Redirect:
     try:

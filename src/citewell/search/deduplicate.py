@@ -15,7 +15,7 @@ _TRACKING = re.compile(
     r"|[gw]braid|mc_[ce]id|igshid|srsltid|mkt_tok|_hs(?:enc|mi)|_ga|_gl|ref_src|gad_source",
     re.IGNORECASE,
 )
-_TWIN_LABELS = {"www", "m", "mobile", "amp"}
+_MIRRORS = {"www", "m", "mobile", "amp"}
 _AMP_CACHE = re.compile(r"https://(?:www\.google\.com/amp|[\w-]+\.cdn\.ampproject\.org/[cv])/(?:s/)?")
 _AMP_PATH = re.compile(r"^/amp(?=/.)|[/.]amp(?=(?:\.html?)?$)")
 _INDEX_PAGE = re.compile(r"/index\.(?:html?|php)$")
@@ -30,20 +30,24 @@ async def deduplicate_results(run: Run, options: Options, context: Context) -> R
     keys = {result.url: page_key(result.url) for result in results}
     domains = DomainFilter.effective(run.request, context.settings)
     plainest: dict[str, str] = {}
-    for url in sorted(keys, key=lambda url: (not domains.permits(url), _oddness(url))):
+    for url in sorted(keys, key=lambda url: (not domains.permits(url), _mirror_marks(url))):
         plainest.setdefault(keys[url], url)
     results = [result.replace(url=plainest[keys[result.url]]) for result in results]
     return run.replace(results=fuse(results, lambda result: result.url))
 
 
 def page_key(address: str) -> str:
-    """Equal for two URLs of one page. It is no URL, and is never opened."""
+    """Equal for two URLs of one page. It is no URL, and is never opened.
+
+    >>> page_key("http://m.example.com/a/?utm_source=x") == page_key("https://www.example.com/a")
+    True
+    """
     address = _AMP_CACHE.sub("https://", _without_tracking(address), count=1)
     url = parse_web_url(address)
     if url is None:
         return address
     site = site_of(address)
-    labels = [label for label in host_of(address).removesuffix(site).split(".") if label not in _TWIN_LABELS]
+    labels = [label for label in host_of(address).removesuffix(site).split(".") if label not in _MIRRORS]
     # Latin-1 keeps every byte apart, so that addresses in GBK or Shift JIS stay distinct.
     path = _INDEX_PAGE.sub("", unquote(url.pathname, "latin-1")).rstrip("/")
     # An article has a slug, a number or a section. In /someone/amp, "amp" is the page's own name.
@@ -74,8 +78,8 @@ def _without_tracking(address: str) -> str:
     return str(url.href)
 
 
-def _oddness(url: str) -> tuple[int, bool]:
-    """Among twins, the desktop page over https is the one to open and cite."""
+def _mirror_marks(url: str) -> tuple[int, bool]:
+    """Of a page's copies, the desktop page over https is the one to open and cite."""
     return len(re.findall(r"\b(?:amp|m|mobile|ampproject)\b", url)), not url.startswith("https:")
 
 
@@ -100,16 +104,16 @@ def fuse(results: Iterable[Result], key: Callable[[Result], Hashable]) -> list[R
     return by_score(map(_merged, groups.values()))
 
 
-def _merged(twins: list[Result]) -> Result:
-    twins = sorted(twins, key=lambda twin: -twin.score)
-    best_of_list = {(twin.provider, *twin.queries): twin.score for twin in reversed(twins)}
+def _merged(copies: list[Result]) -> Result:
+    copies = sorted(copies, key=lambda copy: -copy.score)
+    best_of_list = {(copy.provider, *copy.queries): copy.score for copy in reversed(copies)}
     known = {
-        name: next(filter(None, (getattr(twin, name) for twin in twins)), getattr(twins[0], name))
+        name: next(filter(None, (getattr(copy, name) for copy in copies)), getattr(copies[0], name))
         for name in ("title", "snippet", "published_date", "last_updated", "image_url")
     }
-    return twins[0].replace(
+    return copies[0].replace(
         score=round(sum(best_of_list.values()), 4),
-        queries=list(dict.fromkeys(query for twin in twins for query in twin.queries)),
-        matches=dict(sorted((pair for twin in twins for pair in twin.matches.items()), key=itemgetter(1))),
+        queries=list(dict.fromkeys(query for copy in copies for query in copy.queries)),
+        matches=dict(sorted((pair for copy in copies for pair in copy.matches.items()), key=itemgetter(1))),
         **known,
     )

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from citewell.evidence.documents.compare import differences
+from citewell.evidence.documents.differences import differences
 from citewell.evidence.documents.query import with_table_results
 from citewell.evidence.documents.summary import NoteTaker, cost, fitted, openings
 from citewell.evidence.fair_share import fair_share

@@ -20,9 +20,9 @@ def read(text: str) -> str:
         delimiter = _delimiter_of(text)
     try:
         # Read leniently, a quotation mark left open would make one cell of all the rows after it.
-        return tables_of(_rows(text.splitlines(keepends=True), delimiter))
+        return as_markdown(_rows(text.splitlines(keepends=True), delimiter))
     except csv.Error:
-        return tables_of(_row_alone(line, delimiter) for line in text.split("\n"))
+        return as_markdown(_row_alone(line, delimiter) for line in text.split("\n"))
 
 
 def _delimiter_of(text: str) -> str:
@@ -32,7 +32,7 @@ def _delimiter_of(text: str) -> str:
     return (dialect and dialect.delimiter) or "\t"
 
 
-def tables_of(rows: Iterable[Row]) -> str:
+def as_markdown(rows: Iterable[Row]) -> str:
     """Empty rows are dropped. After one, words above a column of numbers start another table."""
     parts: list[str] = []
     # Rows are passed on one by one: a million lists kept at once would double the time.

@@ -10,6 +10,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from itertools import groupby, pairwise
 from operator import attrgetter
 from statistics import fmean, median
@@ -64,30 +65,20 @@ def find_tesseract() -> str | None:
 
 def recognize(pictures: Iterable[Callable[[], "Image"]], languages: str) -> Iterator[Recognized]:
     """Pictures are made one at a time, in this thread, and read several at once."""
-    program = find_tesseract()
-    refusal = "" if program else f"Text in pictures needs Tesseract for OCR ({_INSTALL})."
-    if languages.lower() == "off":
-        refusal = "Text in pictures needs OCR, and CITEWELL_OCR_LANGUAGES is off."
-    if refusal or not program:
-        yield from (Recognized(reason=refusal) for _ in pictures)
+    program, is_off = find_tesseract(), languages.lower() == "off"
+    if is_off or not program:
+        lacking = "OCR, and CITEWELL_OCR_LANGUAGES is off" if is_off else f"Tesseract for OCR ({_INSTALL})"
+        yield from (Recognized(reason=f"Text in pictures needs {lacking}.") for _ in pictures)
         return
-    command = [
-        program,
-        "stdin",
-        "stdout",
-        "-l",
-        "+".join(languages.replace(",", " ").split()) or _installed(program),
-    ]
+    chosen = "+".join(languages.replace(",", " ").split()) or _installed(program)
+    command = [program, "stdin", "stdout", "-l", chosen]
+    too_late = partial(Recognized, reason=f"OCR stops after {MAX_SECONDS} s. Split the file.")
     deadline = time.monotonic() + MAX_SECONDS
     running: deque[Future[Recognized]] = deque()
     with ThreadPoolExecutor(_AT_ONCE) as threads:
         for make in pictures:
-            if time.monotonic() < deadline:
-                running.append(threads.submit(_read, command, make()))
-            else:
-                running.append(
-                    threads.submit(Recognized, [], f"OCR stops after {MAX_SECONDS} s. Split the file.")
-                )
+            read = too_late if time.monotonic() > deadline else partial(_read, command, make())
+            running.append(threads.submit(read))
             if len(running) > _AT_ONCE:
                 yield running.popleft().result()
         yield from (reading.result() for reading in running)
@@ -95,12 +86,9 @@ def recognize(pictures: Iterable[Callable[[], "Image"]], languages: str) -> Iter
 
 def _installed(program: str) -> str:
     """Each language costs time, so where many are installed the operator has to choose."""
-    listed = subprocess.run(
-        [program, "--list-langs"], capture_output=True, text=True, stdin=subprocess.DEVNULL
-    )
-    names = sorted(
-        set(listed.stdout.splitlines()[1:]) - {"osd", "snum", "equ"}, key=lambda name: (name == "eng", name)
-    )
+    listed = subprocess.run([program, "--list-langs"], capture_output=True, text=True, input="").stdout
+    names = sorted(set(listed.splitlines()[1:]) - {"osd", "snum", "equ"})
+    names.sort(key=lambda name: name == "eng")
     return "+".join(names) if 0 < len(names) <= _MOST_LANGUAGES else "eng"
 
 
@@ -153,14 +141,9 @@ def _run(command: list[str], picture: "Image") -> str:
     pixels = io.BytesIO()
     picture.save(pixels, "PPM")
     environment = os.environ | {"OMP_THREAD_LIMIT": "1"}
-    return subprocess.run(
-        command,
-        input=pixels.getvalue(),
-        capture_output=True,
-        check=True,
-        timeout=_PAGE_SECONDS,
-        env=environment,
-    ).stdout.decode(errors="replace")
+    return subprocess.check_output(
+        command, input=pixels.getvalue(), stderr=subprocess.DEVNULL, timeout=_PAGE_SECONDS, env=environment
+    ).decode(errors="replace")
 
 
 def _turn(program: str, picture: "Image") -> int:

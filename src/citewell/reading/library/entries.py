@@ -31,7 +31,7 @@ _READER_CODE = (
 
 
 @dataclass(frozen=True)
-class Section:
+class IndexedSection:
     """Passages in a row under one heading, from position `first` to `last`."""
 
     first: int
@@ -48,9 +48,9 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Entry:
+class IndexedFile:
     page: Page
-    sections: list[Section]
+    sections: list[IndexedSection]
     is_index: bool
 
 
@@ -72,7 +72,7 @@ def stem_of(name: str) -> str:
     return name.partition(".")[0]
 
 
-def read_entry(files: Files, url: str, cancelled: threading.Event) -> Entry:
+def read_entry(files: Files, url: str, cancelled: threading.Event) -> IndexedFile:
     page = files.read(url, cancelled)
     path = path_of(url)
     sections = []
@@ -82,8 +82,8 @@ def read_entry(files: Files, url: str, cancelled: threading.Event) -> Entry:
         for group in _groups(list(passages)):
             text = "\n\n".join(passage.text for passage in group)
             first, last = group[0].position, group[-1].position
-            sections.append(Section(first, last, title, text, heading_terms, " ".join(terms(text))))
-    return Entry(page, sections, bool(sections) and _is_index(files, page))
+            sections.append(IndexedSection(first, last, title, text, heading_terms, " ".join(terms(text))))
+    return IndexedFile(page, sections, bool(sections) and _is_index(files, page))
 
 
 def _heading(title: str, headings: list[str]) -> str:

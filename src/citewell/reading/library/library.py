@@ -17,10 +17,10 @@ from citewell.models.embedder import Embedder
 from citewell.models.local import LocalModels
 from citewell.reading.failures import NotRead
 from citewell.reading.folder import Files, path_of
+from citewell.reading.library.database import Database, is_damaged
 from citewell.reading.library.listing import listing_of
-from citewell.reading.library.search import CANDIDATES, by_words, results_of
+from citewell.reading.library.ranking import CANDIDATES, by_words, results_of
 from citewell.reading.library.status import count_files, count_waiting
-from citewell.reading.library.store import Store, is_damaged
 from citewell.reading.library.update import stored_page, update
 from citewell.reading.library.vectors import Vector, Vectors, is_nearly_done, make_vectors, missing_vectors
 from citewell.reading.library.watch import Watch
@@ -70,8 +70,8 @@ class Library(Resource):
         return Files(self.settings.folder, self.settings.home, self.settings.ocr_languages)
 
     @cached_property
-    def store(self) -> Store:
-        return Store(self.settings.home, self.files.root)
+    def database(self) -> Database:
+        return Database(self.settings.home, self.files.root)
 
     def serve(self) -> None:
         """Start indexing for a server, whose questions do not wait long for it."""
@@ -134,7 +134,7 @@ class Library(Resource):
             await self.refresh()
             return await self.query(listing_of, path_of(url).strip("/"))
         with suppress(NotRead, BadSetup):  # Reading the file itself will do, or tell why not.
-            if self.store.exists() and (page := await self.query(stored_page, self.files, url)):
+            if self.database.exists() and (page := await self.query(stored_page, self.files, url)):
                 return page
         return await in_thread(partial(self.files.read, url))
 
@@ -144,7 +144,7 @@ class Library(Resource):
         """Call a function with a connection to the index, off the event loop."""
 
         def connected() -> T:
-            with self.store.open() as db:
+            with self.database.open() as db:
                 return ask(db, *args, **kwargs)
 
         return await asyncio.to_thread(self._guarded, connected)
@@ -175,7 +175,7 @@ class Library(Resource):
 
     async def _update(self) -> None:
         await asyncio.get_running_loop().run_in_executor(
-            self._updater, self._guarded, lambda: update(self.files, self.store, self._stop)
+            self._updater, self._guarded, lambda: update(self.files, self.database, self._stop)
         )
         self._current_at = self._began_at
 
@@ -185,7 +185,7 @@ class Library(Resource):
             await asyncio.shield(self._start_update())
         embedder = await self.runtime.get(LocalModels).embedder()
         if embedder and await self.query(missing_vectors, embedder.name) > 0:
-            await make_vectors(self.store, embedder, at_once)
+            await make_vectors(self.database, embedder, at_once)
 
     def _guarded(self, work: Callable[[], T]) -> T:
         if not self.files.root.is_dir():
@@ -194,7 +194,7 @@ class Library(Resource):
             return work()
         except (sqlite3.Error, OSError) as error:
             if isinstance(error, sqlite3.Error) and is_damaged(error):
-                self.store.discard()
+                self.database.discard()
                 raise IndexLost(
                     "The folder's index was damaged, and will be built again. Try again."
                 ) from None

@@ -7,8 +7,8 @@ from collections import Counter
 from citewell.markdown import escape
 from citewell.reading.failures import NotRead
 from citewell.reading.folder import path_of, url_of
+from citewell.reading.library.database import url_range
 from citewell.reading.library.entries import folded, stem_of
-from citewell.reading.library.store import url_range
 from citewell.records import Page
 from citewell.text import terms
 from citewell.urls import URL_IN_TEXT

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from citewell.reading.folder import path_of
-from citewell.reading.library.store import url_range
+from citewell.reading.library.database import url_range
 from citewell.records import FailureReason
 from citewell.text import shorten, terms
 

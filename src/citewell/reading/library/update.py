@@ -11,8 +11,8 @@ from filelock import Timeout
 
 from citewell.reading.folder import Files, path_of, stamp_of
 from citewell.reading.formats.ocr import find_tesseract
-from citewell.reading.library.entries import Entry, folded, read_entry, reader_version, stem_of
-from citewell.reading.library.store import Store, digest_of, vocabulary
+from citewell.reading.library.database import Database, digest_of, vocabulary
+from citewell.reading.library.entries import IndexedFile, folded, read_entry, reader_version, stem_of
 from citewell.records import Page
 
 # What was read is written this often, so that it can be searched and outlasts the process.
@@ -22,11 +22,11 @@ _TWIN_OVERLAP = 0.7
 _MOST_NAMESAKES = 30
 
 
-def update(files: Files, store: Store, stop: threading.Event) -> None:
+def update(files: Files, database: Database, stop: threading.Event) -> None:
     """Read what is new or has changed. One process does so at a time, and the others then find it done."""
-    lock = store.lock("words")
+    lock = database.lock("words")
     while not stop.is_set():
-        with suppress(Timeout), lock.acquire(timeout=0.2), store.open() as db:
+        with suppress(Timeout), lock.acquire(timeout=0.2), database.open() as db:
             _note_changes(db, files.stamps(), reader_version(files.ocr_languages))
             # Reading a file again can call for its twins to be read again.
             while not stop.is_set() and (waiting := _waiting(db)):
@@ -97,7 +97,7 @@ def _read(db: sqlite3.Connection, files: Files, waiting: list[sqlite3.Row], stop
             batch, started = [], time.monotonic()
 
 
-def _write(db: sqlite3.Connection, file: sqlite3.Row, entry: Entry) -> None:
+def _write(db: sqlite3.Connection, file: sqlite3.Row, entry: IndexedFile) -> None:
     page = entry.page
     _release_twins(db, page.url)
     db.execute("DELETE FROM sections WHERE file = ?", [file["id"]])
@@ -139,7 +139,7 @@ def _release_twins(db: sqlite3.Connection, url: str) -> None:
     )
 
 
-def _original_of(db: sqlite3.Connection, file: sqlite3.Row, entry: Entry, digest: bytes) -> int | None:
+def _original_of(db: sqlite3.Connection, file: sqlite3.Row, entry: IndexedFile, digest: bytes) -> int | None:
     """The file that this one repeats: word for word, or under the same name in another format.
 
     Two files of one format that are merely alike are versions, and what differs may be what is asked for.

@@ -10,7 +10,7 @@ from filelock import Timeout
 from numpy.typing import NDArray
 
 from citewell.models.embedder import Embedder
-from citewell.reading.library.store import SECTIONS_UNDER, Store, url_range
+from citewell.reading.library.database import SECTIONS_UNDER, Database, url_range
 
 Vector = NDArray[np.float32]
 
@@ -25,9 +25,9 @@ _UNEMBEDDED = (
 )
 
 
-async def make_vectors(store: Store, embedder: Embedder, at_once: int) -> None:
+async def make_vectors(database: Database, embedder: Embedder, at_once: int) -> None:
     """Embed the sections that have no vector, `at_once` side by side. One process does so at a time."""
-    lock, slots = store.lock("vectors"), asyncio.Semaphore(at_once)
+    lock, slots = database.lock("vectors"), asyncio.Semaphore(at_once)
 
     async def embed(section: sqlite3.Row) -> tuple[bytes, bytes]:
         async with slots:
@@ -36,9 +36,9 @@ async def make_vectors(store: Store, embedder: Embedder, at_once: int) -> None:
 
     while True:
         with suppress(Timeout), lock.acquire(blocking=False):
-            while sections := await asyncio.to_thread(_next_batch, store, embedder.name):
+            while sections := await asyncio.to_thread(_next_batch, database, embedder.name):
                 made = await asyncio.gather(*map(embed, sections))
-                await asyncio.to_thread(_save, store, made)
+                await asyncio.to_thread(_save, database, made)
             return
         await asyncio.sleep(0.2)
 
@@ -57,8 +57,8 @@ def is_nearly_done(db: sqlite3.Connection, embedder: str, most: int) -> bool:
     return not db.execute(f"{_UNEMBEDDED} LIMIT 1 OFFSET ?", [most]).fetchone()
 
 
-def _next_batch(store: Store, embedder: str) -> list[sqlite3.Row]:
-    with store.open() as db:
+def _next_batch(database: Database, embedder: str) -> list[sqlite3.Row]:
+    with database.open() as db:
         db.execute("BEGIN IMMEDIATE")
         if db.execute("SELECT embedder FROM state").fetchone()[0] != embedder:
             db.execute("DELETE FROM vectors")
@@ -74,8 +74,8 @@ def _next_batch(store: Store, embedder: str) -> list[sqlite3.Row]:
         return sections
 
 
-def _save(store: Store, made: list[tuple[bytes, bytes]]) -> None:
-    with store.open() as db:
+def _save(database: Database, made: list[tuple[bytes, bytes]]) -> None:
+    with database.open() as db:
         db.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", made)
 
 

@@ -22,7 +22,7 @@ _SELF_CLOSED = re.compile(r"<(?!br\b)(\w+)(\s[^<>]*)?/>")
 
 
 def read(file: RawFile) -> Page:
-    document = parse(file.decode())
+    document = _parse(file.decode())
     # A saved page still links to the site that it came from.
     address = file.url if file.is_on_web else canonical_url(document) or file.url
     page, genre = describe(document, address)
@@ -46,7 +46,7 @@ def read(file: RawFile) -> Page:
 def whole_text(markup: str, *, is_xml: bool = False) -> str:
     """All that a mail or a book's chapter shows. Neither has menus to drop."""
     # In HTML, `<title/>` would stay open to the end.
-    document = parse(_SELF_CLOSED.sub(r"<\1\2></\1>", markup) if is_xml else markup)
+    document = _parse(_SELF_CLOSED.sub(r"<\1\2></\1>", markup) if is_xml else markup)
     for element in document.select("body [hidden], body [style]"):
         if is_hidden(element):
             element.replace_with(turbohtml.Text(""))
@@ -65,7 +65,7 @@ def _lies_hidden(element: turbohtml.Element) -> bool:
     return any(is_hidden(one) for one in (element, *element.ancestors) if isinstance(one, turbohtml.Element))
 
 
-def parse(markup: str) -> turbohtml.Document:
+def _parse(markup: str) -> turbohtml.Document:
     if (tags := markup.count("<")) < _FEW_TAGS:
         return turbohtml.parse(markup, positions=False, allow_declarative_shadow_roots=False)
     if tags > MAX_TAGS:

@@ -30,7 +30,7 @@ class _Sums:
 
 
 class _Selection:
-    """The blocks that are still in the running."""
+    """The blocks that have not been dropped yet."""
 
     def __init__(self, blocks: list[TextBlock], kept: list[bool]) -> None:
         self.blocks, self.kept = blocks, kept
@@ -69,13 +69,13 @@ def main_content(flat: FlatPage, genre: Genre, url: str) -> list[TextBlock]:
         roles[role_of(box, blocks[box.start])].append(box)
     # Outside a discussion, a signature is that of a function.
     if genre == "discussion":
-        roles["distraction"] += roles["signature"]
+        roles["suspect"] += roles["signature"]
     titles = _Sums(block.is_title and not block.linked for block in blocks)
 
     page = _Selection(blocks, [True] * len(blocks))
     # Some pages hide all of themselves until their scripts have run.
     page = page.without(box for box in roles["hidden"] if page.prose[box] <= 0.75 * page.prose.total)
-    page = _without_furniture(page, roles, titles)
+    page = _without_boilerplate(page, roles, titles)
     if genre != "discussion":
         # However short a story is, the comments and teasers outside it are not the page.
         stories = [box for box in boxes if box.tag == "article" and titles[box]] + roles["body"]
@@ -107,19 +107,19 @@ def main_content(flat: FlatPage, genre: Genre, url: str) -> list[TextBlock]:
     return _without_repeats(content, genre)
 
 
-def _without_furniture(page: _Selection, roles: dict[Role | None, list[Box]], titles: _Sums) -> _Selection:
+def _without_boilerplate(page: _Selection, roles: dict[Role | None, list[Box]], titles: _Sums) -> _Selection:
     """Drop the boxes that are named as something else than content, unless they hold most of it."""
     prose = page.prose
     page = page.without(
         box
-        for box in roles["furniture"]
+        for box in roles["boilerplate"]
         if prose[box] < (0.4 * prose.total if titles[box] else max(0.9 * prose.total, _AMPLE_PROSE))
     )
     listings = _Sums(block.kind in ("code", "table") and block.prose > block.linked for block in page.blocks)
     text = page.prose if page.prose.total > _LITTLE_PROSE else page.size
     menus = [box for box in roles["folded"] if page.prose[box] < 0.5 * page.size[box]]
     return page.without(
-        box for box in roles["distraction"] + menus if text[box] <= 0.4 * text.total and not listings[box]
+        box for box in roles["suspect"] + menus if text[box] <= 0.4 * text.total and not listings[box]
     )
 
 

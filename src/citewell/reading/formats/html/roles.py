@@ -7,18 +7,18 @@ from typing import Literal
 from citewell.reading.formats.html.flatten import Box, TextBlock, is_hidden
 
 # What is folded is out of sight until a visitor opens it, and what is hidden for good.
-# Furniture is hardly ever content. The names of a distraction also turn up on boxes that wrap the content.
-Role = Literal["furniture", "distraction", "signature", "comments", "hidden", "folded", "body"]
+# Boilerplate is hardly ever content. The names of a suspect box also turn up on those that wrap the content.
+Role = Literal["boilerplate", "suspect", "signature", "comments", "hidden", "folded", "body"]
 
-_FURNITURE_TAGS = frozenset({"nav", "footer", "aside", "dialog", "menu"})
-_DISTRACTING_TAGS = frozenset({"figcaption", "noscript", "form"})
-_FURNITURE_ARIA = frozenset(
+_BOILERPLATE_TAGS = frozenset({"nav", "footer", "aside", "dialog", "menu"})
+_SUSPECT_TAGS = frozenset({"figcaption", "noscript", "form"})
+_BOILERPLATE_ARIA = frozenset(
     {"navigation", "banner", "contentinfo", "complementary", "dialog", "alertdialog", "menu", "menubar"}
     | {"search", "toolbar", "tooltip"}
 )
 _WORDS: dict[Role, str] = {
-    "furniture": "cookie cookies consent gdpr modal popup footer",
-    "distraction": """
+    "boilerplate": "cookie cookies consent gdpr modal popup footer",
+    "suspect": """
         nav navbar navigation menu megamenu submenu breadcrumb breadcrumbs sidebar masthead topbar toolbar
         overlay drawer newsletter subscribe subscription signup login share sharing social related
         relatedposts recommended recommendations trending popular ad ads advert advertisement advertising
@@ -50,11 +50,11 @@ def role_of(box: Box, first_block: TextBlock) -> Role | None:
         return "hidden"
     if box.heading:
         return None
-    if tag in _FURNITURE_TAGS:
-        return None if tag == "aside" and _NOTE.search(names) else "furniture"
+    if tag in _BOILERPLATE_TAGS:
+        return None if tag == "aside" and _NOTE.search(names) else "boilerplate"
     if element.matches("[role], [itemprop]"):
-        if element.attr("role") in _FURNITURE_ARIA:
-            return "furniture"
+        if element.attr("role") in _BOILERPLATE_ARIA:
+            return "boilerplate"
         if element.attr("itemprop") == "articleBody":
             return "body"
     # A manual names each section after its heading, which may well be "Cookies" or "Pagination".
@@ -64,8 +64,8 @@ def role_of(box: Box, first_block: TextBlock) -> Role | None:
     role = _role_named(names[:300])
     if tag == "figcaption" and _captions_a_table(box):
         return None
-    if tag in _DISTRACTING_TAGS and role != "furniture":
-        return "distraction"
+    if tag in _SUSPECT_TAGS and role != "boilerplate":
+        return "suspect"
     return role or ("folded" if is_folded else None)
 
 

@@ -19,7 +19,7 @@ from python_calamine import CalamineWorkbook, CellError, PasswordError, SheetTyp
 from citewell import markdown
 from citewell.anchors import anchor_to, join_with_anchors
 from citewell.reading.failures import NotRead, needs_password
-from citewell.reading.formats.delimited import tables_of
+from citewell.reading.formats.delimited import as_markdown
 from citewell.reading.formats.office import open_document
 from citewell.reading.formats.office.archive import Archive
 from citewell.reading.formats.office.renderer import Renderer
@@ -48,7 +48,7 @@ def read(file: RawFile, kind: str) -> Page:
     for name, rows in stored.items():
         formatted = shown.get(name) or shown.get("" if len(stored) == 1 else name, [])
         is_whole = formatted and all(map(ge, _filled(formatted), _filled(rows)))
-        text = f"## {' '.join(name.split())}\n\n{tables_of(formatted if is_whole else rows)}"
+        text = f"## {' '.join(name.split())}\n\n{as_markdown(formatted if is_whole else rows)}"
         parts.append((anchor_to("sheet", name), markdown.visible(text)))
     text, anchors = join_with_anchors(parts)
     unread = [f"The hidden sheet {name} was left out. Unhide it to have it read." for name in hidden]

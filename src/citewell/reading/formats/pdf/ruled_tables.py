@@ -26,7 +26,7 @@ _SLACK = 3
 _MOST_DRAWINGS, _MOST_RULES, _MOST_CROSSINGS = 50, 40_000, 6000
 _LONGEST_CELL = 1500
 
-Box = tuple[float, float, float, float]
+Rect = tuple[float, float, float, float]
 Edge = dict[str, Any]
 
 
@@ -56,9 +56,9 @@ def _has_columns(lines: list[Line]) -> bool:
     return steps_up + sum(len(line.cells) > 1 for line in lines) > 1
 
 
-def _rules(page: pypdfium2.PdfPage) -> list[Box]:
+def _rules(page: pypdfium2.PdfPage) -> list[Rect]:
     """The level and upright pieces of a page's paths. A page that is mostly drawings has none."""
-    rules: list[Box] = []
+    rules: list[Rect] = []
     drawings = 0
     for path, matrix in _paths(page):
         pieces = _straight_pieces(path)
@@ -66,9 +66,7 @@ def _rules(page: pypdfium2.PdfPage) -> list[Box]:
         if drawings > _MOST_DRAWINGS + len(rules) / 4 or len(rules) > _MOST_RULES:
             return []
         if pieces:
-            own = raw.FS_MATRIX()
-            raw.FPDFPageObj_GetMatrix(path, own)
-            placed = pypdfium2.PdfMatrix.from_raw(own).multiply(matrix)
+            placed = _matrix_of(path).multiply(matrix)
             rules += [placed.on_rect(*piece) for piece in pieces]
     return rules
 
@@ -84,16 +82,19 @@ def _paths(page: pypdfium2.PdfPage) -> Iterator[tuple[Any, pypdfium2.PdfMatrix]]
         if kind == raw.FPDF_PAGEOBJ_PATH:
             yield shape, outer
         elif kind == raw.FPDF_PAGEOBJ_FORM:
-            own = raw.FS_MATRIX()
-            raw.FPDFPageObj_GetMatrix(shape, own)
-            matrix = pypdfium2.PdfMatrix.from_raw(own).multiply(outer)
+            matrix = _matrix_of(shape).multiply(outer)
             shapes += [
                 (raw.FPDFFormObj_GetObject(shape, index), matrix)
                 for index in range(raw.FPDFFormObj_CountObjects(shape))
             ]
 
 
-def _straight_pieces(path: Any) -> list[Box]:
+def _matrix_of(shape: Any) -> pypdfium2.PdfMatrix:
+    raw.FPDFPageObj_GetMatrix(shape, own := raw.FS_MATRIX())
+    return pypdfium2.PdfMatrix.from_raw(own)
+
+
+def _straight_pieces(path: Any) -> list[Rect]:
     """Empty if the path has a slope, or more curves than a box with round corners."""
     x, y = ctypes.c_float(), ctypes.c_float()
     pieces, last, length = [], (0.0, 0.0), raw.FPDFPath_CountSegments(path)
@@ -123,12 +124,8 @@ def _edge(left: float, right: float, bottom: float, top: float) -> Edge | None:
 
 
 def _grids(edges: list[Edge]) -> list[list[_Cell]]:
-    upright = {
-        round(edge["x0"] / _SLACK) for edge in edges if edge["orientation"] == "v" and edge["height"] > 8
-    }
-    level = {
-        round(edge["top"] / _SLACK) for edge in edges if edge["orientation"] == "h" and edge["width"] > 20
-    }
+    upright = {round(one["x0"] / _SLACK) for one in edges if one["height"] > 8}
+    level = {round(one["top"] / _SLACK) for one in edges if one["width"] > 20}
     if not upright or len(level) < 2 or len(upright) + len(level) < 4:
         return []
     from pdfplumber import table

@@ -41,7 +41,7 @@ class _CodeBlock:
         return self._margin + (line if self._is_outdented else text)
 
 
-class Layout:
+class OpenBlocks:
     def __init__(self) -> None:
         self._code: _CodeBlock | None = None
         self._in_table = self._had_bar = False

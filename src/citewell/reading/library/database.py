@@ -76,7 +76,7 @@ _BUSY_SECONDS = 60
 SECTIONS_UNDER = "SELECT sections.id FROM files JOIN sections ON file = files.id WHERE url BETWEEN ? AND ?"
 
 
-class Store:
+class Database:
     def __init__(self, home: Path, folder: Path) -> None:
         # Another schema gets another file, so that none is ever migrated.
         name = hashlib.sha256(os.fsencode(folder) + _SCHEMA.encode()).hexdigest()[:16]

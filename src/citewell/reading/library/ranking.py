@@ -8,8 +8,8 @@ from functools import cache, partial
 from itertools import accumulate, islice
 
 from citewell.reading.folder import path_of
+from citewell.reading.library.database import SECTIONS_UNDER, url_range, vocabulary
 from citewell.reading.library.status import count_sections
-from citewell.reading.library.store import SECTIONS_UNDER, url_range, vocabulary
 from citewell.records import Result
 from citewell.text import sentences, shorten, terms
 
