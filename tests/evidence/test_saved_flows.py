@@ -7,7 +7,7 @@ from tests.evidence.samples import filler
 from tests.langflow_server import MAIN
 from tests.servers import article
 
-OLD_FLOW = Path(__file__).parents[1] / "langflow" / "saved" / "0.1.0.json"
+OLD_FLOW = Path(__file__).parents[1] / "releases" / "0.1.0" / f"{MAIN}.json"
 
 
 def test_the_first_releases_default_follows_the_need_and_the_same_value_set_today_does_not(langflow, world):

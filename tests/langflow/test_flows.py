@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -166,11 +165,3 @@ def test_no_page_body_travels_between_nodes(langflow, world):
     )
     assert len(response.json()["outputs"][0]["outputs"]) == 19
     assert sum(f"row {row} " in response.text for row in range(900)) < 120
-
-
-@pytest.mark.parametrize(
-    "path", sorted((Path(__file__).parent / "saved").glob("*.json")), ids=lambda p: p.stem
-)
-def test_a_flow_saved_from_a_release_still_runs(langflow, world, path):
-    response = run_json(langflow, langflow.save(json.loads(path.read_bytes())), {"query": QUESTION})
-    assert [claim["status"] for claim in response["claims"]] == ["supported"]

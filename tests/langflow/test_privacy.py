@@ -17,7 +17,7 @@ from tests.world import QUESTION
 
 SALARY = "81,500"
 SECRET = "The vault opens with the word Quillfeather."
-FIRST_RELEASE = json.loads((Path(__file__).parent / "saved" / "0.1.0.json").read_bytes())
+FIRST_RELEASE = json.loads((Path(__file__).parents[1] / f"releases/0.1.0/{MAIN}.json").read_bytes())
 
 
 def saved(langflow, flow, **more):
