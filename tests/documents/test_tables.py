@@ -63,6 +63,23 @@ async def test_a_total_row_is_not_counted_and_a_cell_that_is_no_number_is_named(
     assert "is the sum of the others, and was left out" in asked.evidence
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        'Oslo,"1,200"\nKiel,３４',
+        'Oslo,"1,200"\nKiel,34\nRiga,n/a\nHull,n/a',
+        'Oslo,"1,200"\nKiel,34\nRiga,about 7',
+        'Oslo,"1,200"\nKiel,34\nTotal:,1234',
+        ",t\nOslo,1200\nKiel,٣٤",
+    ],
+)
+async def test_a_short_table_is_summed_however_it_was_typed(ask, rows):
+    query = f"SELECT SUM({'cargo_t' if rows[0] == ',' else 'cargo'}) FROM ports"
+    asked = await ask("How much cargo is there?", {"ports.csv": f"port,cargo\n{rows}"}, query=query)
+
+    assert "| --- |\n| 1234 |" in asked.evidence
+
+
 async def test_odd_headings_and_cells_stay_data(ask):
     table = 'Name,Name,"2024 ""x""); DROP",Zip\n' + 'a|b,,1,00501\n"c, d",e,2,00502\n' * 3
     query = "SELECT name, zip, SUM(column_2024_x_drop), COUNT(name_2) FROM odd GROUP BY 1"

@@ -87,7 +87,7 @@ def test_an_unknown_format_is_named():
 
 
 def test_markdown_gives_its_front_matter_as_metadata():
-    page = upload("a.md", '---\ntitle: "Plan: 2025"\ndate: 2025-01-02\n---\n\nShip *it*.')
+    page = upload("a.md", '---\ntitle:\xa0"Plan: 2025"\ndate: 2025-01-02\n---\n\nShip *it*.')
     assert (page.title, page.published_date, page.text) == ("Plan: 2025", date(2025, 1, 2), "Ship *it*.")
 
 
@@ -140,6 +140,7 @@ def test_delimited_files_become_tables(text):
         ("Exported,2027-01-04\nBy,Office\n\nport,plan,actual", "| port | plan | actual |"),
         (",Ships,,Tons\nport,plan,actual,plan", "| port | Ships plan | Ships actual | Tons plan |"),
         ("port,plan,actual\nRiga,none,unknown", "| port | plan | actual |"),
+        ("port,plan,actual\n,(t),-", "| port | plan (t) | actual |"),
         (",plan,actual\nRiga,1,2", "|  | plan | actual |"),
     ],
 )

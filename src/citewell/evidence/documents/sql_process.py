@@ -8,6 +8,7 @@ import re
 import sqlite3
 import sys
 import time
+import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, islice
@@ -22,7 +23,7 @@ _VALUES_AT_ONCE = 900
 _LONG_TABLE_ROWS = 50_000
 _MAX_VALUE_BYTES = 2**20
 _READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
-_PLAIN_NUMBERS = re.compile(r"(?:-?\d++(?:\.\d++)?+\n)*+")
+_PLAIN_NUMBERS = re.compile(r"(?:-?\d++(?:\.\d++)?+\n)*+", re.ASCII)
 # A number as a sheet shows it: with a currency or a unit, and perhaps in an accountant's brackets.
 _SHOWN_NUMBER = re.compile(
     r"(?P<before>[(+−-]?(?:[A-Z]{0,2}[$€£¥₹₩]|[A-Z]{3} )? ?[(+−-]?)"
@@ -35,6 +36,9 @@ _DIGITS = {
 }
 # Whole rows, few enough for the processor's cache.
 _BATCH = re.compile(r"[^\n](?s:.{0,100000}).*")
+# Digits of other scripts, and full-width signs. Powers stay as they are.
+_OTHER_SCRIPT = re.compile(r"[^\D0-9]|[！-～￠-￦]")
+_TOTAL = re.compile(r"\| \W*(?:grand )?(?:total|sum|summe|gesamt|итого|合[计計])\W*\|", re.IGNORECASE)
 _STAR = re.compile(r"(?<!\()\*")
 _QUOTED = re.compile(r"""'[^']*'|"(\w+)\"""")
 _ESCAPED_BAR = "\0"
@@ -42,12 +46,16 @@ _ESCAPED_BAR = "\0"
 
 @lru_cache(2**16)
 def number_in(cell: str, decimal_mark: str) -> float | None:
-    shown = _SHOWN_NUMBER.fullmatch(cell)
+    shown = _SHOWN_NUMBER.fullmatch(_OTHER_SCRIPT.sub(_as_ascii, cell))
     if not (shown and _DIGITS[decimal_mark].fullmatch(shown["digits"])):
         return None
     whole, _, fraction = shown["digits"].partition(decimal_mark)
     value = float(f"0{''.join(filter(str.isdecimal, whole))}.{fraction}{shown['power'] or ''}")
     return -value if set(shown["before"] + shown["after"]) & set("(−-") else value
+
+
+def _as_ascii(found: re.Match[str]) -> str:
+    return str(int(found[0])) if found[0].isdecimal() else unicodedata.normalize("NFKC", found[0])
 
 
 def cells_of(row: str, width: int) -> list[str]:
@@ -70,8 +78,8 @@ def _load(database: sqlite3.Connection, table: dict[str, Any], sql: str) -> Iter
     database.execute(table["definition"])
     rows, count, marks = table["rows"], table["count"], dict(table["columns"])
     # Of a long table, only the columns in the query are needed, unless its last row may be a total.
-    last_row = cells_of(rows[rows.rfind("\n") + 1 :], len(marks))
-    needs_all = count < _LONG_TABLE_ROWS or _STAR.search(sql) or not all(last_row)
+    last_row = rows[rows.rfind("\n") + 1 :]
+    needs_all = count < _LONG_TABLE_ROWS or _STAR.search(sql) or not all(cells_of(last_row, len(marks)))
     needed = [name for name in marks if needs_all or name in sql.lower()] or list(marks)[:1]
     others: dict[str, list[str]] = {name: [] for name in needed}
     for batch in _BATCH.finditer(rows):
@@ -82,7 +90,9 @@ def _load(database: sqlite3.Connection, table: dict[str, Any], sql: str) -> Iter
         if cells:
             found = f"{len(cells):,}, like {cells[0][:30]!r}"
             yield f"Cells of {name} that are no numbers count as empty: {found}."
-    if any(_ends_in_total(database, table["name"], name, count) for name in needed if marks[name]):
+    # A few numbers may add up to the next by chance, so then the row must say that it is their total.
+    fewest = 1 if _TOTAL.search(last_row) else 3
+    if any(_ends_in_total(database, table["name"], name, count, fewest) for name in needed if marks[name]):
         database.execute(f'DELETE FROM "{table["name"]}" WHERE rowid = ?', [count])
         yield f"The last row of {table['name']} is the sum of the others, and was left out."
 
@@ -107,11 +117,11 @@ def _insert(database: sqlite3.Connection, table: str, names: list[str], columns:
         database.execute(f'INSERT INTO "{table}" ("{listed}") VALUES {rows}', some)
 
 
-def _ends_in_total(database: sqlite3.Connection, table: str, column: str, count: int) -> bool:
+def _ends_in_total(database: sqlite3.Connection, table: str, column: str, count: int, fewest: int) -> bool:
     sums = f'SELECT SUM("{column}"), SUM("{column}" > 0) FROM "{table}"'
     [last] = database.execute(f'SELECT "{column}" FROM "{table}" WHERE rowid = ?', [count]).fetchone()
     total, addends = database.execute(sums).fetchone()
-    return bool(last and addends > 3 and abs(total - 2 * last) < 0.005)
+    return bool(last and addends > fewest and abs(total - 2 * last) < 0.005)
 
 
 def _statements(text: str) -> Iterator[str]:

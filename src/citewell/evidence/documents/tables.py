@@ -169,8 +169,10 @@ def _row_at(rows: str, offset: int) -> str:
 def _decimal_marks(cells: list[str]) -> list[str]:
     """The marks by which the most cells are numbers. None, if too few are."""
     counts = {mark: sum(number_in(cell, mark) is not None for cell in cells) for mark in ".,"}
-    most = max(counts.values())
-    return [mark for mark in counts if counts[mark] == most >= max(len(cells) * _LEAST_NUMERIC, 1)]
+    # Words such as "n/a" stand among numbers, but cells with other digits make a column of codes or dates.
+    with_digits = sum(any(map(str.isdigit, cell)) for cell in cells)
+    least = max(min(with_digits * _LEAST_NUMERIC, with_digits - 1), len(cells) / 2, 1)
+    return [mark for mark in counts if counts[mark] == max(counts.values()) >= least]
 
 
 def _file_name(page: Page) -> str:

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, chain, groupby, islice
+from itertools import accumulate, chain, groupby, islice, zip_longest
 
 from citewell import markdown
 
@@ -40,7 +40,7 @@ def as_markdown(rows: Iterable[Row]) -> str:
         if is_table:
             titles, opening = _titles_and_rows(list(filter(_width, islice(table, _MOST_TITLE_ROWS))))
             parts += [markdown.paragraph(" ".join(" ".join(title).split())) for title in titles]
-            parts.append(markdown.table(chain(opening, table)))  # noqa: B031
+            parts.append(markdown.table(chain(_with_units_in_header(opening), table)))  # noqa: B031
     return "\n\n".join(filter(None, parts))
 
 
@@ -77,6 +77,17 @@ def _under_groups(names: Row, groups: Row) -> Row:
     """A header of two rows, as "2026" over "Plan" and "Actual"."""
     spread: Iterable[str] = accumulate(groups + [""] * len(names), lambda group, cell: cell or group)
     return [name if name == group else f"{group} {name}" for name, group in zip(names, spread, strict=False)]
+
+
+def _with_units_in_header(rows: list[Row]) -> list[Row]:
+    """A row with no label, and with words only above numbers, gives their units and is no record."""
+    if len(rows) < 3 or any(map(str.isdigit, "".join(rows[1]))):
+        return rows
+    columns = list(zip_longest(*rows[:3], fillvalue=""))
+    if columns[0][1] or not all(markdown.is_number(value) for _, unit, value in columns if unit):
+        return rows
+    header = [f"{name} ({unit.strip('()[]')})" if unit.strip("-– ") else name for name, unit, _ in columns]
+    return [header, *rows[2:]]
 
 
 def _is_another_header(row: Row, above: Row) -> bool:

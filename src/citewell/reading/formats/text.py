@@ -34,7 +34,7 @@ _LANGUAGES = {ending: ending for ending in _CODE_ENDINGS.split()} | {
     "yml": "yaml",
 }
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(\w[\w-]*:.{0,5000}?)\n---[ \t]*(?:\n|$)", re.DOTALL)
-_FIELD = re.compile(r"^(\w+):[ \t]+(.+)", re.MULTILINE)
+_FIELD = re.compile(r"^(\w+):[ \t\xa0]+(.+)", re.MULTILINE)
 _JSON_ESCAPES = re.compile(r"\\\\|\\/|(?:\\u[0-9a-fA-F]{4})+")
 
 
