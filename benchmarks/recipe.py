@@ -21,7 +21,7 @@ DOWNLOAD_SECONDS = 30
 
 async def ask(question: str, client: httpx.AsyncClient, sync_client: httpx.Client) -> None:
     """Return at the answer's first token."""
-    loop = asyncio.get_running_loop()
+    loop, seen = asyncio.get_running_loop(), set()
 
     def search(query: str) -> list[dict]:
         return sync_client.get("/search", params={"q": query, "format": "json"}).json()["results"][:3]
@@ -37,7 +37,10 @@ async def ask(question: str, client: httpx.AsyncClient, sync_client: httpx.Clien
 
     async def gather(query: str) -> list[str]:
         results = await loop.run_in_executor(threads, search, query)
-        return await asyncio.gather(*(loop.run_in_executor(threads, scrape, hit["url"]) for hit in results))
+        # A page that two searches find is fetched once.
+        new = [url for hit in results if (url := hit["url"]) not in seen]
+        seen.update(new)
+        return await asyncio.gather(*(loop.run_in_executor(threads, scrape, url) for url in new))
 
     def request(prompt: str, *, stream: bool) -> dict:
         return {"model": "scripted", "messages": [{"role": "user", "content": prompt}], "stream": stream}

@@ -9,13 +9,11 @@ import time
 from itertools import cycle
 from pathlib import Path
 
-import httpx
 import numpy as np
-from aiohttp import web
 
 from benchmarks.cases import Case
 from benchmarks.corpus import Question
-from benchmarks.simulated_web import SimulatedWeb, environment_for, model_calls, simulated_web
+from benchmarks.simulated_web import PinnedWeb, environment_for, model_calls, pin, simulated_web
 from benchmarks.speed import researcher
 from citewell import Engine
 from citewell.text import sentences
@@ -24,37 +22,24 @@ WORDS = 900
 ANGLES = ["overview", "history", "details", "results", "latest"]
 
 
-class ReportWeb(SimulatedWeb):
-    """Every search gives the pinned question's recorded results, so that both systems have the same pages."""
-
-    async def reset(self, request: web.Request) -> web.Response:
-        if request.can_read_body:
-            row = await request.json()
-            self.asked, self.pinned = (
-                row["question"],
-                next(q for q in self.questions if q.id == row["results_of"]),
-            )
-        return await super().reset(request)
-
-    def question_in(self, text: str) -> Question:
-        return self.pinned
-
+class ReportWeb(PinnedWeb):
     def script(self, prompt: str, question: Question) -> tuple[str, str]:
-        queries = [f"{self.asked} {angle}" for angle in ANGLES]
+        subject = self.pinned["question"]
+        queries = [f"{subject} {angle}" for angle in ANGLES]
         if "agent_role_prompt" in prompt:
             return "plan", json.dumps({"server": "Research Agent", "agent_role_prompt": "You research."})
         if prompt.startswith("Outline a research report"):
             sections = [
                 {"title": angle, "queries": [query]} for angle, query in zip(ANGLES, queries, strict=True)
             ]
-            return "plan", json.dumps({"title": self.asked, "words": WORDS, "sections": sections})
+            return "plan", json.dumps({"title": subject, "words": WORDS, "sections": sections})
         if "search queries" in prompt[:1500] and "<sources>" not in prompt:
             return "plan", json.dumps(queries[: 3 if "Write 3" in prompt else 5])
         if prompt.startswith("You take notes"):
             # Two of the five sections have a gap, and search again.
             gap = re.search(r'section "(history|latest)"', prompt) and "Already noted" not in prompt
             return "notes", "\n".join(
-                [*[f"MISSING: What else of {self.asked}?"] * bool(gap), *_claims(prompt, 100)]
+                [*[f"MISSING: What else of {subject}?"] * bool(gap), *_claims(prompt, 100)]
             )
         if prompt.startswith("Some sentences of an answer"):
             faults = json.loads(prompt[prompt.index('{"question"') :])["sentences"]
@@ -89,7 +74,7 @@ async def measure(name: str, ask, rows: list[dict], url: str) -> None:
     """The first question only warms the system up."""
     seconds, found, tokens = [], [], []
     for row in rows:
-        await asyncio.to_thread(httpx.post, f"{url}/reset", json=row)
+        await asyncio.to_thread(pin, url, **row)
         started = time.time()
         await ask(row["question"])
         seconds.append(time.time() - started)

@@ -3,9 +3,10 @@
 import json
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from itertools import cycle
 from pathlib import Path
 
 import httpx
@@ -47,9 +48,14 @@ def client_of(server: LangFlowServer) -> httpx.AsyncClient:
     return httpx.AsyncClient(base_url=server.url, headers={"x-api-key": server.key}, timeout=120)
 
 
-async def stream_answer(client: httpx.AsyncClient, question: str) -> Timing:
+async def stream_answer(
+    client: httpx.AsyncClient, question: str, earlier: Sequence[str] = (), **fields: object
+) -> Timing:
+    """`earlier` are the turns before the question, the user's first."""
     timing = Timing(question)
-    body = {"model": "sonar-pro", "messages": [{"role": "user", "content": question}], "stream": True}
+    turns = zip(cycle(["user", "assistant"]), [*earlier, question])
+    messages = [{"role": role, "content": text} for role, text in turns]
+    body = {"model": "sonar-pro", "messages": messages, "stream": True, **fields}
     async with client.stream("POST", "/chat/completions", json=body) as response:
         response.raise_for_status()
         async for line in response.aiter_lines():

@@ -63,10 +63,8 @@ def dressed(document: Document) -> str:
 
 def scripted_text(prompt: str, question: Question) -> tuple[str, str]:
     """What kind of call this is, and the reply. An answer is six reworded sentences of its evidence."""
-    queries = [
-        f"{' '.join(question.question.split()[-9:])} {angle}"
-        for angle in ["who", "what", "when", "where", "why"]
-    ]
+    keywords = " ".join(sorted(question.question.split(), key=len)[-4:])
+    queries = [f"{keywords} {angle}" for angle in ["who", "what", "when", "where", "why"]]
     if "agent_role_prompt" in prompt:
         return "plan", json.dumps({"server": "News Agent", "agent_role_prompt": "You research the news."})
     if "follow-up questions" in prompt[:100]:
@@ -189,6 +187,7 @@ class SimulatedWeb:
             return web.json_response(reply | {"choices": [choice], "usage": usage})
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         await response.prepare(request)
+        started, text = time.monotonic(), text[: 4 * (body.get("max_tokens") or len(text))]
         for start in [*range(0, len(text), 4), None]:
             delta = {} if start is None else {"role": "assistant", "content": text[start : start + 4]}
             choice = {"index": 0, "delta": delta, "finish_reason": None if delta else "stop"}
@@ -196,9 +195,26 @@ class SimulatedWeb:
             await response.write(
                 f"data: {json.dumps(chunk if delta else chunk | {'usage': usage})}\n\n".encode()
             )
-            await asyncio.sleep(1 / TOKENS_A_SECOND if delta else 0)
+            if start is not None:
+                await asyncio.sleep(started + (start / 4 + 1) / TOKENS_A_SECOND - time.monotonic())
         await response.write(b"data: [DONE]\n\n")
         return response
+
+
+class PinnedWeb(SimulatedWeb):
+    """Every search gives the results of the question that was pinned, however it is worded."""
+
+    async def reset(self, request: web.Request) -> web.Response:
+        if request.can_read_body:
+            self.pinned = await request.json()
+        return await super().reset(request)
+
+    def question_in(self, text: str) -> Question:
+        return next(question for question in self.questions if question.id == self.pinned["results_of"])
+
+
+def pin(url: str, **pinned: object) -> None:
+    httpx.post(f"{url}/reset", json=pinned, timeout=120)
 
 
 def _serve(kind: type[SimulatedWeb], folder: Path, port: int) -> None:
