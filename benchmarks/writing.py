@@ -106,7 +106,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--questions", type=int, default=30)
-    parser.add_argument("--skip", type=int, default=12, help="The prompt was tuned on the first 12.")
+    parser.add_argument("--skip", type=int, default=42, help="The prompt was tuned on the first 42.")
     parser.add_argument("--evidence-tokens", type=int, default=150)
     given = parser.parse_args()
     asyncio.run(main(given.folder, given.questions, given.skip, given.evidence_tokens))
