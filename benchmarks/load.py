@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import sqlite3
+import tempfile
 import time
 from collections import Counter
 from contextlib import closing
@@ -16,6 +17,8 @@ from benchmarks.corpus import Corpus
 from benchmarks.serving import client_of, served, stream_answer
 from benchmarks.simulated_web import environment_for, model_calls, simulated_web
 from tests.langflow_server import MAIN, LangFlowServer
+
+FILES = 1000
 
 
 async def ask_all(server: LangFlowServer, questions: list[str], askers: int) -> str:
@@ -69,16 +72,27 @@ def database_bytes(server: LangFlowServer) -> int:
         ).fetchone()[0]
 
 
-def main(arguments: argparse.Namespace) -> None:
-    questions = [question.question for question in Corpus(arguments.data).questions_in("news")][
-        : arguments.round
-    ]
+def start_other_work(server: LangFlowServer, corpus: Corpus, folder: Path, number: int) -> None:
+    """New files for the folder's index, and a report in the background."""
+    for place, document in enumerate(list(corpus.documents.values())[:FILES]):
+        (folder / f"{number}-{place}.txt").write_text(f"Copy {number}\n\n{document.body}")
+    asked = f"{corpus.questions_in('news')[-number].question} Write a report."
+    body = {"model": "sonar-deep-research", "input": asked, "background": True}
+    server.client.post("/v1/responses", json=body).raise_for_status()
+
+
+def main(arguments: argparse.Namespace, folder: Path) -> None:
+    corpus = Corpus(arguments.data)
+    questions = [each.question for each in corpus.questions_in("news")][arguments.skip :][: arguments.round]
+    with_folder = {"CITEWELL_FOLDER": str(folder)} if arguments.busy else {}
     columns = ["Questions", "Checked a minute", "Errors", "Mixed up", "First token, p50 s", "Health, p99 s"]
     columns += ["Health, worst s", "Memory MB", "Database KB a run"]
     print(f"| {' | '.join(columns)} |\n|{' --: |' * len(columns)}")
-    with simulated_web(arguments.data) as web, served(environment_for(web)) as server:
+    with simulated_web(arguments.data) as web, served(environment_for(web) | with_folder) as server:
         for number in range(1, arguments.rounds + 1):
             model_calls(web)
+            if arguments.busy:
+                start_other_work(server, corpus, folder, number)
             before = database_bytes(server)
             # A new wording and new ports defeat every cache.
             row = asyncio.run(ask_all(server, [f"{text} ({number})" for text in questions], arguments.askers))
@@ -92,5 +106,8 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path, help="the folder with pages.jsonl.gz and questions.jsonl.gz")
     parser.add_argument("--askers", type=int, default=16)
     parser.add_argument("--round", type=int, default=125, help="questions in a round")
-    parser.add_argument("--rounds", type=int, default=8)
-    main(parser.parse_args())
+    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--skip", type=int, default=0, help="start at this news question")
+    parser.add_argument("--busy", action="store_true", help="index a folder and write a report meanwhile")
+    with tempfile.TemporaryDirectory() as scratch:
+        main(parser.parse_args(), Path(scratch))

@@ -9,18 +9,24 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from itertools import count
 from pathlib import Path
 from random import Random
 
 from benchmarks.serving import served
 from citewell.pipelines import PIPELINES
-from tests.formats.samples import column, pdf
+from tests.formats.samples import column, docx, pdf, word_paragraph
 from tests.langflow_server import MAIN, LangFlowServer, shipped
 from tests.servers import Server, article
 from tests.world import FACT, QUESTION, World
 
-COMMANDS = {MAIN: ["ask"], "search-api": ["search"], "agent-runs": ["ask", "--agent"]}
+COMMANDS = {
+    MAIN: ["ask"],
+    "search-api": ["search"],
+    "agent-runs": ["ask", "--agent"],
+    "deep-research": ["ask", "--research"],
+}
 ROUTES = {"search-api": "/search", "search-with-content": "/search", "agent-runs": "/v1/agent/runs"}
 _DICE = Random(1)
 _WORDS = ["".join(_DICE.choices("aeioubdgklmnprst", k=_DICE.randint(3, 9))) for _ in range(5000)]
@@ -72,6 +78,18 @@ class Interfaces:
             arguments = [*COMMANDS[flow], json.dumps(fields), *(["--file", str(file)] if file else [])]
         else:
             return " | "
+        return self._timed_command(arguments)
+
+    def verify_row(self, claims: int, file: Path) -> None:
+        def row() -> dict:
+            facts = made_up(claims)
+            return {"id": 1, "answer": " ".join(facts).replace("is in it", "is there"), "sources": facts}
+
+        api = seconds(lambda: self.server.client.post("/v1/verify", json=row()).raise_for_status())
+        file.write_text(json.dumps(row()))
+        print(f"| Verifying {claims} claims | | {api} | {self._timed_command(['verify', str(file)])} |")
+
+    def _timed_command(self, arguments: list[str]) -> str:
         command = [sys.executable, "-m", "citewell", *arguments]
         started = time.perf_counter()
         process = subprocess.Popen(
@@ -116,6 +134,18 @@ def main(scratch: Path, world: World) -> None:
                 pdf(*(column(made_up(40)) for _ in range(size)), column([FACT]))
             )
             interfaces.row(f"A PDF of {size} pages", question, file=scratch / "book.pdf")
+            summary = partial(question, query="Summarise this document")
+            interfaces.row("Its summary", summary, file=scratch / "book.pdf")
+        for size in (500, 20_000):
+            (scratch / "notes.docx").write_bytes(docx("".join(map(word_paragraph, [*made_up(size), FACT]))))
+            interfaces.row(f"A Word file of {size:,} paragraphs", question, file=scratch / "notes.docx")
+        for size in (1000, 100_000):
+            rows = (f"{number},{_DICE.choice(_WORDS)},{_DICE.randint(1, 999)}" for number in range(size))
+            (scratch / "sales.csv").write_text("\n".join(["order,product,amount", *rows]))
+            total = partial(question, query="What is the total amount?")
+            interfaces.row(f"A table of {size:,} rows", total, file=scratch / "sales.csv")
+        for size in (5, 100):
+            interfaces.verify_row(size, scratch / "answer.jsonl")
         for size in (5, 50):
             interfaces.row(f"{size} earlier turns", lambda size=size: conversation(size))
 
