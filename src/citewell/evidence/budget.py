@@ -1,6 +1,8 @@
 """How many tokens of page text the writer gets."""
 
-from citewell.records import Run
+from collections.abc import Iterable
+
+from citewell.records import Passage, Run
 from citewell.stage import Context
 from citewell.text import estimate_tokens
 
@@ -14,6 +16,22 @@ _PROMPT_SHARE = 0.65
 _RULES_TOKENS = 300
 _FEWEST_TOKENS = 200
 _WITHOUT_A_MODEL = 10_000
+_SOURCE_LABEL_TOKENS, _CHUNK_LABEL_TOKENS = 10, 4
+
+
+def label_tokens(passage: Passage) -> int:
+    """The tokens of the id and the heading above a chunk in the prompt."""
+    return _CHUNK_LABEL_TOKENS + estimate_tokens("".join(passage.heading_path[-1:]))
+
+
+def source_tokens(passage: Passage) -> int:
+    """The tokens of the lines that name its source, which stand once for all of that source's chunks."""
+    return _SOURCE_LABEL_TOKENS + estimate_tokens(passage.title + passage.url)
+
+
+def prompt_tokens(passages: Iterable[Passage]) -> int:
+    """The tokens of passages in the prompt, with their labels."""
+    return sum(estimate_tokens(each.note or each.text) + label_tokens(each) for each in passages)
 
 
 def set_tokens(run: Run, context: Context, option: int = 0) -> int | None:

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from citewell.evidence.blocks import blocks_of
-from citewell.evidence.budget import LABEL_SHARE
+from citewell.evidence.budget import LABEL_SHARE, label_tokens, source_tokens
 from citewell.evidence.coverage import Coverage
 from citewell.evidence.cut import WHOLE_BLOCK_SIZES, cut
 from citewell.records import Passage
@@ -24,8 +24,6 @@ WHOLE_TOKENS = 350
 
 _CANDIDATES = 400
 _LEAST_LABEL_TOKENS = 200
-_SOURCE_LABEL_TOKENS = 10
-_CHUNK_LABEL_TOKENS = 4
 # Further down a ranking, what still fits the last few tokens is a scrap.
 _MISFITS = 5
 _COPIED_SHARE = 0.9
@@ -116,9 +114,9 @@ class _Chosen:
         return [best, *filter(self._take, rest if is_short else [])]
 
     def _take(self, passage: Passage) -> bool:
-        label = _CHUNK_LABEL_TOKENS + estimate_tokens("".join(passage.heading_path[-1:]))
+        label = label_tokens(passage)
         if all(other.url != passage.url for other in self.taken):
-            label += _SOURCE_LABEL_TOKENS + estimate_tokens(passage.title + passage.url)
+            label += source_tokens(passage)
         if passage.token_estimate > self.text_left or (self.taken and label > self._labels_left):
             return False
         self.taken.append(passage)

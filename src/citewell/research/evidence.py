@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from citewell.evidence.documents.summary import cost
+from citewell.evidence.budget import prompt_tokens, source_tokens
 from citewell.lists import in_turn
 from citewell.records import Chunk, Run
-from citewell.text import estimate_tokens
 
 # A prompt's instructions and question.
 RULES_TOKENS = 400
@@ -25,7 +24,7 @@ def within(chunks: Sequence[Chunk], tokens: int) -> list[Chunk]:
     kept: list[Chunk] = []
     for chunk in chunks:
         is_new = all(chunk.url != other.url for other in kept)
-        needed = cost([chunk]) + is_new * estimate_tokens(f"Source Title URL Date {chunk.title} {chunk.url}")
+        needed = prompt_tokens([chunk]) + is_new * source_tokens(chunk)
         if needed <= tokens or not kept:
             kept.append(chunk)
             tokens -= needed

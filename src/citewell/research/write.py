@@ -13,8 +13,8 @@ from citewell.answer.write import AnswerOptions, ask_model, write_answer
 from citewell.claims.early import checked_early
 from citewell.errors import ModelFailed
 from citewell.events import SourcesFixed
+from citewell.evidence.budget import prompt_tokens
 from citewell.evidence.documents.shares import partly_read, with_shares
-from citewell.evidence.documents.summary import cost
 from citewell.markdown import escape
 from citewell.markers import MARKER
 from citewell.models.chat import ChatModel, Reply
@@ -90,7 +90,7 @@ def _parts(run: Run, outline: Outline, model: ChatModel) -> Iterator[_Part]:
         allowed = min(int(model.window * 0.8), outline.tokens_left // (len(sections) + 1))
         room = min(allowed - most - RULES_TOKENS, _MOST_EVIDENCE_TOKENS)
         chunks = chunks_by_id(run, chunk_ids)
-        if kind == "summary" or cost([*chunks[: len(notes.keys() & set(chunk_ids))]]) > room:
+        if kind == "summary" or prompt_tokens([*chunks[: len(notes.keys() & set(chunk_ids))]]) > room:
             chunks = [chunk.replace(note=notes.get(chunk.chunk_id, "")) for chunk in chunks]
         room = min(room, _MOST_EVIDENCE_TOKENS // 3) if kind == "summary" else room
         return _Part(heading, _TASKS[kind].format(title=heading, words=words), within(chunks, room), most)

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from citewell.errors import ModelFailed
 from citewell.events import Listener, Progress
+from citewell.evidence.budget import label_tokens, prompt_tokens
 from citewell.models.chat import ChatModel
 from citewell.records import Passage, Usage
 from citewell.text import WordIndex, estimate_tokens, sentence_spans, shorten
@@ -26,19 +27,12 @@ _PART_TOKENS = 6000
 _AT_ONCE = 6
 _NOTE_TOKENS = 45
 _MOST_NOTES = 12
-# A chunk's id and heading in the prompt.
-_LABEL_TOKENS = 12
 _MOST_SECTIONS = 60
 _FEWEST_SECTIONS = 6
 _OPENING_CHARACTERS = 120
 _NUMBER = re.compile(r"\[(\d+)[^\]]*\]")
 
 T = TypeVar("T")
-
-
-def cost(passages: list[Passage]) -> int:
-    """The tokens that passages take in a prompt."""
-    return sum(estimate_tokens(each.note or each.text) + _LABEL_TOKENS for each in passages)
 
 
 @dataclass
@@ -52,12 +46,13 @@ class NoteTaker:
 
     async def condense(self, passages: list[Passage], tokens: int) -> list[Passage]:
         """The passages as they are if they fit, and otherwise those that notes rest on, with their notes."""
-        while cost(passages) > tokens and len(passages) > 1:
+        while prompt_tokens(passages) > tokens and len(passages) > 1:
             parts = _spaced(list(_parts(passages, min(_PART_TOKENS, self.model.window // 2))), MOST_PARTS)
             # Notes that are too many to fit get notes of their own in the next round.
-            count = min(max(tokens // (_NOTE_TOKENS + _LABEL_TOKENS) // len(parts), 3), _MOST_NOTES)
+            fitting = tokens // (_NOTE_TOKENS + label_tokens(passages[0]))
+            count = min(max(fitting // len(parts), 3), _MOST_NOTES)
             noted = await self._round(parts, count)
-            if cost(noted) > 0.8 * cost(passages) or self.failures:
+            if prompt_tokens(noted) > 0.8 * prompt_tokens(passages) or self.failures:
                 return fitted(noted, tokens)
             passages = noted
         return passages
@@ -120,13 +115,13 @@ def _notes_by_passage(lines: list[str], texts: list[str]) -> dict[int, str]:
 
 def _parts(passages: list[Passage], tokens: int) -> Iterator[list[Passage]]:
     """Runs of about equal size, none over `tokens`."""
-    total = cost(passages)
+    total = prompt_tokens(passages)
     size = total / -(-total // tokens)
     spent = 0
 
     def part_number(passage: Passage) -> int:
         nonlocal spent
-        spent += cost([passage])
+        spent += prompt_tokens([passage])
         return int((spent - 1) // size)
 
     return (list(part) for _, part in groupby(passages, part_number))
@@ -148,7 +143,7 @@ def openings(passages: list[Passage], most: int = _MOST_SECTIONS) -> list[Passag
 def fitted(passages: list[Passage], tokens: int) -> list[Passage]:
     """As many evenly spaced passages as fit."""
     count = len(passages)
-    while count > 1 and cost(_spaced(passages, count)) > tokens:
+    while count > 1 and prompt_tokens(_spaced(passages, count)) > tokens:
         count = count * 9 // 10
     return _spaced(passages, count)
 

@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
+from citewell.evidence.budget import prompt_tokens
 from citewell.evidence.documents.differences import differences
 from citewell.evidence.documents.query import with_table_results
-from citewell.evidence.documents.summary import NoteTaker, cost, fitted, openings
+from citewell.evidence.documents.summary import NoteTaker, fitted, openings
 from citewell.evidence.fair_share import fair_share
 from citewell.records import Passage, Run
 from citewell.stage import Context
@@ -37,7 +38,7 @@ def _with_the_rest(run: Run, documents: list[list[Passage]], tokens: int) -> Run
         for each in own
         if (each.url, each.position) not in chosen
     ]
-    return run.replace(passages=run.passages + rest) if cost(run.passages + rest) <= tokens else run
+    return run.replace(passages=run.passages + rest) if prompt_tokens(run.passages + rest) <= tokens else run
 
 
 def _given_passages(run: Run) -> list[list[Passage]]:
@@ -55,7 +56,7 @@ async def _cover(run: Run, documents: list[list[Passage]], context: Context, tok
         passages = [each for own in documents for each in fitted(openings(own), tokens // len(documents))]
     else:
         notes = NoteTaker(context.chat_model, run.intent.text, context.emit)
-        room = fair_share(list(map(cost, documents)), tokens)
+        room = fair_share(list(map(prompt_tokens, documents)), tokens)
         condensed = await asyncio.gather(*(notes.condense(own, room) for own in documents))
         passages = [passage for own in condensed for passage in own]
         run = run.replace(usage=run.usage + notes.usage)
@@ -70,13 +71,13 @@ async def _cover(run: Run, documents: list[list[Passage]], context: Context, tok
 def _compared(documents: list[list[Passage]], found: list[list[Passage]], tokens: int) -> list[Passage]:
     """Each document's opening, which tells how it was compared, and then as many differences as fit."""
     firsts = [openings(own, 1)[0] for own in documents]
-    tokens -= 2 * cost(firsts)
+    tokens -= 2 * prompt_tokens(firsts)
     shown = []
     for sides in found:
-        if cost(sides) <= tokens:
-            tokens -= cost(sides)
+        if prompt_tokens(sides) <= tokens:
+            tokens -= prompt_tokens(sides)
             shown.append(sides)
-    share = sum(map(cost, shown)) / sum(map(cost, found)) if found else 1
+    share = sum(map(prompt_tokens, shown)) / sum(map(prompt_tokens, found)) if found else 1
     read = [sum(each.share for each in own) for own in documents]
     if len(shown) < len(found):
         outcome = f"Differences: {len(found)}, of which only {len(shown)} are shown"
