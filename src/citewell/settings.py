@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -176,8 +177,8 @@ class Settings(BaseSettings):
         return str(cls.model_fields[field].validation_alias or f"CITEWELL_{field.upper()}")
 
     def redact(self, text: str) -> str:
-        """Take our keys out of text that came from another service."""
+        """Take our keys, and the login in any URL, out of text that came from another service."""
         for value in vars(self).values():
             if isinstance(value, SecretStr):
                 text = text.replace(value.get_secret_value(), "[key]")
-        return text
+        return re.sub(r"(?<=://)[^\s/]+@", "", text)

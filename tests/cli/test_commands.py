@@ -105,6 +105,7 @@ def test_a_pipe_gets_utf8_whatever_the_code_page(command, tmp_path):
     ("arguments", "settings", "code", "message"),
     [
         (["ask", " "], {}, 2, "query is empty"),
+        (["ask", "a", "--agent", "--research"], {}, 2, "not both"),
         (["ask", "a", "--file", "missing.pdf"], {}, 2, "missing.pdf"),
         (["search", "a"], {"CITEWELL_ALLOWED_NETWORKS": "office"}, 1, "CITEWELL_ALLOWED_NETWORKS"),
         (["read", "http://127.0.0.1/"], {"CITEWELL_DENY_DOMAINS": "a^b"}, 1, "CITEWELL_DENY_DOMAINS"),

@@ -11,7 +11,7 @@ from rich.markdown import Markdown
 
 from citewell.cli.terminal import out, plain, print_json, print_markdown, status
 from citewell.engine import Engine, start_run
-from citewell.errors import CitewellError
+from citewell.errors import BadRequest, CitewellError
 from citewell.events import Event, Progress, Token, ToolCalled
 from citewell.pipelines import AGENT, MAIN, RESEARCH, SEARCH, Pipeline
 from citewell.question.parse import request_from
@@ -53,6 +53,8 @@ def ask(
     research: bool,
     as_json: bool,
 ) -> None:
+    if agent and research:
+        raise BadRequest("Give --agent or --research, not both.")
     run = with_fields(start_run(question, files), fields)
     with Terminal(RESEARCH if research else AGENT if agent else MAIN) as terminal:
         if as_json:

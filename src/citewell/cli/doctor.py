@@ -2,9 +2,9 @@
 
 import asyncio
 import os
-import re
 import tempfile
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from difflib import get_close_matches
 from typing import Literal, NamedTuple
 
@@ -22,6 +22,7 @@ from citewell.reading.formats.ocr import find_tesseract
 from citewell.reading.web import Web
 from citewell.records import Download
 from citewell.runtime import Runtime
+from citewell.search.providers import enabled_providers
 from citewell.search.providers.probe import probe_providers
 from citewell.settings import Settings, dotenv
 from citewell.stage import Context
@@ -29,7 +30,6 @@ from citewell.text import shorten
 
 _MODEL_SECONDS = 60
 _REDIS_SECONDS = 3
-_LOGIN_IN_URL = re.compile(r"(?<=://)[^/\s]*@")
 _SCRIPT_SAYS = "Scripts run in this browser"
 _SCRIPTED_PAGE = (
     f"<body><script>document.write('<p>' + '{_SCRIPT_SAYS}, so it reads such pages. '.repeat(20))</script>"
@@ -82,7 +82,7 @@ async def _errors_caught(diagnoses: Diagnoses) -> Diagnoses:
 
 
 def _print(part: str, diagnosis: Diagnosis) -> None:
-    detail = " ".join(plain(_LOGIN_IN_URL.sub("", diagnosis.detail)).split())
+    detail = " ".join(plain(diagnosis.detail).split())
     print(f"{diagnosis.state:<6}{f'{part} {diagnosis.which}':<22}{detail}", flush=True)
 
 
@@ -92,6 +92,9 @@ async def _settings(runtime: Runtime) -> Diagnoses:
         "ok", "Read from the environment" + (" and .env." if in_file else ". No .env sets any here.")
     )
     known = [Settings.variable(field) for field in Settings.model_fields]
+    # A plug-in's variable may have our prefix too. A wrong provider has a line of its own.
+    with suppress(CitewellError):
+        known += [provider.variable() for provider in enabled_providers(runtime.settings)]
     accepted = {*known, *(f"CITEWELL_{field.upper()}" for field in Settings.model_fields)}
     # Nearly all share the prefix, which would make any two of them look alike.
     by_ending = {name.removeprefix("CITEWELL_"): name for name in known}

@@ -16,7 +16,6 @@ BROKE_OFF = "It broke off in mid-answer"
 
 _KEY_VARIABLE = re.compile("KEY|TOKEN|SECRET|PASSWORD")
 _SHORTEST_KEY = 8
-_LOGIN_IN_URL = re.compile(r"(?<=://)[^\s/]+@")
 _REMEDIES = {
     400: "Check CITEWELL_MODEL, and lower evidence_tokens if the prompt is too long for the model.",
     402: "Its account has no credit left: top it up.",
@@ -95,4 +94,4 @@ def _without_keys(text: str, keys: Iterable[str]) -> str:
     for key in (*keys, *exported):
         if len(key) >= _SHORTEST_KEY:
             text = text.replace(key, "[key]")
-    return _LOGIN_IN_URL.sub("", text)
+    return text
