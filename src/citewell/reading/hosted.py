@@ -11,7 +11,6 @@ from html import escape
 from typing import Any
 
 import httpx
-from markdown_it import MarkdownIt
 
 from citewell.dates import parse_date
 from citewell.errors import BadSetup
@@ -19,7 +18,6 @@ from citewell.http import Services
 from citewell.reading.failures import Limits, NotRead, bad_status, time_limit, too_large
 from citewell.reading.fetch import retry_after
 from citewell.reading.formats import read_document
-from citewell.reading.formats.html.wall_signs import WALLS
 from citewell.records import Page
 from citewell.runtime import Runtime
 from citewell.settings import Settings
@@ -123,6 +121,10 @@ class HostedReader:
 
 def _unless_a_wall(page: Page) -> Page:
     """A service passes on a challenge or a login page like any other."""
+    from markdown_it import MarkdownIt
+
+    from citewell.reading.formats.html.wall_signs import WALLS
+
     if len(page.text) > _LONGEST_WALL:
         return page
     markup = f"<title>{escape(page.title)}</title>{MarkdownIt().render(page.text)}"

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from posixpath import basename, splitext
 from urllib.parse import unquote
 
 from w3lib.encoding import html_encoding, html_to_unicode
@@ -28,11 +28,11 @@ class RawFile:
 
     @property
     def name(self) -> str:
-        return PurePosixPath(unquote(_PATH.findall(self.url)[0])).name
+        return basename(unquote(_PATH.findall(self.url)[0]).rstrip("/"))
 
     @property
     def suffix(self) -> str:
-        return PurePosixPath(self.name).suffix.lower()
+        return splitext(self.name)[1].lower()
 
     @property
     def is_on_web(self) -> bool:

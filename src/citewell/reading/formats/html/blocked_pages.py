@@ -66,7 +66,6 @@ def _is_wall(wall: Wall, document: Document, names: list[str], blocks: dict[Text
     """`blocks` has the sentences of each block."""
     parts = (part for name in names for part in _TITLE_PARTS.split(name.replace("’", "'")))
     is_named = any(wall.title.fullmatch(part.strip(" .…!?")) for part in parts)
-    has_markup = document.select_one(f":is({wall.markup}){_IN_SIGHT}") is not None
     demands: list[str] = []
     others: list[str] = []
     for block, own in blocks.items():
@@ -76,13 +75,17 @@ def _is_wall(wall: Wall, document: Document, names: list[str], blocks: dict[Text
             elif block.prose or block.kind == "table":
                 others.append(sentence)
     demanded, besides = _size(demands), _size(others)
+    # Some sites wrap every page in a form, so a form with anything to say is no wall.
+    is_only_a_form = all(
+        block.box.element.closest("form") and not (block.prose or block.is_sentence) for block in blocks
+    )
+    if not (demands or is_named or is_only_a_form):
+        return False
+    has_markup = document.select_one(f":is({wall.markup}){_IN_SIGHT}") is not None
     if not demands:
-        # Some sites wrap every page in a form, so a form with anything to say is no wall.
-        is_only_a_form = has_markup and all(
-            block.box.element.closest("form") and not (block.prose or block.is_sentence) for block in blocks
-        )
         apologizes = any(map(_APOLOGY.search, others))
-        return is_only_a_form or (is_named and besides < (250 if has_markup or apologizes else 60))
+        is_bare = is_named and besides < (250 if has_markup or apologizes else 60)
+        return is_bare or (is_only_a_form and has_markup)
     if is_named:
         return besides < max(_LONGEST_EXCUSE * (1 + has_markup), 2 * demanded)
     return besides < demanded * (2 if has_markup else 1)

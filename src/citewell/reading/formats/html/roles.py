@@ -28,7 +28,8 @@ _WORDS: dict[Role, str] = {
     "signature": "signature",
     "comments": "comment comments commentlist reviews",
 }
-_ROLE_WORDS = {role: frozenset(words.split()) for role, words in _WORDS.items()}
+_ROLE_OF_WORD = {word: role for role, words in _WORDS.items() for word in words.split()}
+_PRECEDENCE = (*_WORDS, "body", "folded", None)
 _WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+")
 # Classes that give a state, a subject or a style rule, and not a purpose: `has-sidebar`, `tag-cookies`.
 _NOT_A_PURPOSE = re.compile(r"(?:has|with|no|is|tag|category|topic)[-_]|.*[:\[.]")
@@ -88,11 +89,12 @@ def _captions_a_table(caption: Box) -> bool:
 
 @lru_cache(10_000)
 def _role_named(names: str) -> Role | None:
-    purposes = [name for name in names.split() if not _NOT_A_PURPOSE.match(name)]
-    words = {word.lower() for word in _WORD.findall(" ".join(purposes))}
-    for role, its_words in _ROLE_WORDS.items():
-        if words & its_words:
-            return role
-    if _BODY.search(names):
-        return "body"
-    return "folded" if _HIDING_CLASSES.intersection(purposes) else None
+    return min(map(_role_of_name, names.split()), key=_PRECEDENCE.index, default=None)
+
+
+@lru_cache(20_000)
+def _role_of_name(name: str) -> Role | None:
+    words = () if _NOT_A_PURPOSE.match(name) else map(str.lower, _WORD.findall(name))
+    if roles := [_ROLE_OF_WORD[word] for word in words if word in _ROLE_OF_WORD]:
+        return min(roles, key=_PRECEDENCE.index)
+    return "body" if _BODY.search(name) else "folded" if name in _HIDING_CLASSES else None
