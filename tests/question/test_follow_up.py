@@ -55,6 +55,10 @@ async def test_rules_give_a_follow_up_its_topic(make_context, earlier, question,
         "The former mayor of which city was arrested?",
         "What is an IT audit?",
         "Is there life on Mars?",
+        "What time is it in Tokyo?",
+        "Why is it dark at night?",
+        "Who won this year's Nobel Peace Prize?",
+        "Which store announced it was closing all of its branches?",
         "Summarise this: https://a.example/post",
         "土耳其的首都是哪里？",
         "那不勒斯在哪里？",
@@ -75,7 +79,10 @@ async def test_a_new_topic_is_left_alone(make_context, question):
             "When was the book published?",
             ["When was the book published?", "When was the book published? (wrote Dune)"],
         ),
-        ("Why is it dark at night?", ["Why is it dark at night? (wrote Dune)", "Why is it dark at night?"]),
+        (
+            "Is it sold in airport shops?",
+            ["Is it sold in airport shops? (wrote Dune)", "Is it sold in airport shops?"],
+        ),
         ("How do tides work?", ["How do tides work?"]),
     ],
 )
@@ -83,6 +90,16 @@ async def test_a_message_that_may_stand_alone_or_not_is_searched_both_ways(make_
     context = make_context()
     run = await plan_searches(await resolve_follow_up(after(question, "Who wrote Dune?"), context), context)
     assert run.plan.queries == queries
+
+
+@pytest.mark.parametrize(("scope", "is_added"), [("documents", True), ("both", False)])
+async def test_the_last_answers_words_join_a_search_of_the_folder_alone(
+    make_context, tmp_path, scope, is_added
+):
+    context, run = make_context(folder=tmp_path), after("Is he still paid?", "Who?", answer="Zanzibar.")
+    run = run.with_request(run.request.replace(search_scope=scope))
+    run = await plan_searches(await resolve_follow_up(run, context), context)
+    assert ("zanzibar" in str(run.plan.queries).lower()) == is_added
 
 
 async def test_off_forgets_the_conversation(make_context):

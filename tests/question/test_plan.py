@@ -39,6 +39,7 @@ def plan(make_context):
         "Why is the sky blue? Why?",
         "Please Please Me release year",
         "P vs NP",
+        "Roe vs. Wade summary",
         "Compare iPhone 15 and 16",
         "Is there any planet other than Earth with water?",
         "What happened to Joann, and what does it mean for its customers?",
@@ -193,7 +194,7 @@ async def test_rules_stand_in_for_a_failing_model(plan, reply, why):
 @pytest.mark.parametrize(
     ("question", "queries"),
     [
-        ("Roe vs. Wade summary", ["Roe v. Wade 1973 ruling"]),
+        ("Roe vs Wade summary", ["Roe v. Wade 1973 ruling"]),
         ("Explain Alien vs Predator", ["Alien vs Predator plot", "Alien vs Predator reception"]),
         ("What is the difference between json and jsonb, and which should I use?", ["postgres json jsonb"]),
     ],

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from citewell.question import vocabulary as known
 from citewell.question.documents import whole_of
@@ -29,19 +29,10 @@ _TIMELY = re.compile(
     re.IGNORECASE,
 )
 _YEARS = re.compile(r"\b((?:1\d|20)\d\d)(?:(?: ?[-–] ?| (?:to|through|until|and) )((?:1\d|20)\d\d))?\b")
-_ONE_LINE = re.compile(
-    r"\b(?:who|whom|whose|which|what|when|where|how (?:many|much|old|long|tall|high|far|big)"
-    r"|wer|wann|wo|qui|quand|où|combien|quién|cuándo|dónde|cuánt\w+|кто|когда|где|сколько)\b"
-    r"|[谁哪几]|多少|什么",
-    re.IGNORECASE,
+_ASKS_FOR_A_THING = frozenset(
+    ["who", "whom", "whose", "which", "what", "when", "where", "谁", "哪个", "什么"]
 )
-_MANY_LINES = re.compile(
-    r"^(?:list|name|tell|explain|describe|should|can i)\b"
-    r"|\b(?:why|how (?:do|does|did|can|to|has|have)|and (?:wh|how)\w*"
-    r"|what (?:happened|are|should|(?:is|was) (?:going on|happening|the (?:story|difference|best))))\b"
-    r"|为什么|哪些|区别",
-    re.IGNORECASE,
-)
+_AMOUNTS = frozenset(["many", "much", "old", "long", "often", "big", "tall", "high", "far"])
 
 
 def understand(run: Run) -> Run:
@@ -60,7 +51,7 @@ def understand(run: Run) -> Run:
         needs="documents" if is_off else before.needs,
         freshness=_freshness(run),
         years=_years(text),
-        kind="open" if labels or whole or not _takes_one_line(run.question) else "fact",
+        kind="open" if labels or whole or not _may_be_one_fact(run.question) else "fact",
         documents=documents,
         whole=whole,
     )
@@ -104,23 +95,35 @@ def _years(question: str) -> list[int]:
     return sorted({year for first, last in spans for year in range(int(first), int(last or first) + 1)})
 
 
-def _takes_one_line(question: str) -> bool:
+def _may_be_one_fact(question: str) -> bool:
+    """It asks once, for one thing. Evidence Ranker then sees whether a passage settles it."""
     said = words(question)
+    asking = [(word, after) for word, after in pairwise([*said, ""]) if word in known.QUESTION]
+    if not asking:
+        return any(word in question for word in ("多少", "哪", "几"))
     # "What is Firecrawl?" and "Who was Ada Lovelace?" ask for all that is known.
-    only_names_it = said[1:2] in (["is"], ["was"]) and said[0] in ("what", "who") and len(said) <= 4
+    if (said[1:2] in (["is"], ["was"]) and said[0] in ("what", "who") and len(said) <= 4) or known.SUMMARY & {
+        *said
+    }:
+        return False
+    word, after = asking[0]
     # "Which actors play…", but not "What causes…".
-    noun = list(takewhile(terms, written_words(question)[1:5])) if said[:1] in (["which"], ["what"]) else []
-    is_plural = any(
-        word.islower()
-        and word.endswith("s")
-        and not word.endswith(("ss", "us"))
-        and word not in known.AUXILIARY
-        for word in noun[said[:1] == ["what"] :][:2]
+    noun = list(takewhile(terms, written_words(question)[1:5])) if said[0] in ("which", "what") else []
+    is_plural = after in ("are", "were") or any(
+        each.islower()
+        and each.endswith("s")
+        and not each.endswith(("ss", "us"))
+        and each not in known.AUXILIARY
+        for each in noun[word == "what" :][:2]
     )
-    asks_for_more = (
-        only_names_it or is_plural or known.SUMMARY.intersection(said) or _MANY_LINES.search(question)
+    asks_again = any(first == "and" and second in known.QUESTION for first, second in pairwise(said))
+    # "What happened to…", "What is going on with…"
+    asks_for_events = word == "what" and any(
+        each.endswith(("ed", "ing")) for each in said[1:3] if each == after or after == "is"
     )
-    return bool(_ONE_LINE.search(question)) and not asks_for_more
+    return (word in _ASKS_FOR_A_THING or after in _AMOUNTS) and not (
+        is_plural or asks_again or asks_for_events
+    )
 
 
 def _shortened(text: str) -> str:

@@ -1,12 +1,11 @@
 """What a message does in a conversation, where no chat model says so."""
 
-import re
 from collections.abc import Sequence
 from itertools import dropwhile, pairwise
 from typing import Literal
 
 from citewell.question import vocabulary as known
-from citewell.question.wording import clauses, is_subject, names, subject, words
+from citewell.question.wording import clauses, names, subject, words
 from citewell.records import Turn
 from citewell.text import terms
 from citewell.urls import find_urls
@@ -14,8 +13,11 @@ from citewell.urls import find_urls
 Move = Literal["ask", "rework", "repeat", "acknowledge"]
 
 _LEAD_IN = known.FILLER | known.APPROVAL | known.THANKS | {"and", "can", "you", "i", "now", "just"}
-_THE_ANSWER = frozenset(["it", "that", "this", "them", "above", "same", "answer"])
-_LANGUAGE_NAME = re.compile(r"\b[Ii]n(?:to)? ([A-Z][a-z]+(?:ish|ese|ian|ali|ili))\b(?! \w+ \w)")
+_THE_ANSWER = frozenset(["it", "that", "this", "them", "above", "answer"])
+_MANNER = frozenset(["as", "in", "into", "to", "for", "like"])
+_RETELLING = known.REWORD | known.SUMMARY | {"explain"}
+_SHAPES = known.FORM | known.LANGUAGE | known.SUMMARY
+_ACKNOWLEDGING = known.THANKS | known.GREETING | known.APPROVAL
 
 
 def move_of(message: str, last_exchange: str = "") -> Move:
@@ -23,24 +25,18 @@ def move_of(message: str, last_exchange: str = "") -> Move:
     said = words(message)
     if find_urls(message):
         return "ask"
-    if _reworks(_LANGUAGE_NAME.sub("in English", message), last_exchange):
+    if _reworks(message, last_exchange):
         return "rework"
-    order = clauses(message)[-1] if "try" in said else message
+    order = "".join(clauses(message)[-1:]) if "try" in said else message
     once_more = {("once", "more"), ("more", "time")}.intersection(pairwise(said))
-    if (known.AGAIN.intersection(words(order)) or once_more) and not subject(order):
+    if (known.AGAIN.intersection(said) or once_more) and not subject(order):
         return "repeat"
     if "?" in message or "？" in message or (known.ASK | {"more", "go", "continue"}).intersection(said):
         return "ask"
-    if not subject(message):
-        return (
-            "acknowledge" if not said or (known.THANKS | known.GREETING | known.APPROVAL) & {*said} else "ask"
-        )
-    # "Cheers mate", "Thanks, that settles it" or "Thanks for the quick recipe".
-    remarks = (words(clause.partition(" for ")[0]) for clause in clauses(message))
-    idle = len(said) < 3 or all(
-        not any(map(is_subject, each)) or each[0] in ("that", "you") for each in remarks
-    )
-    return "acknowledge" if idle and known.THANKS.intersection(said) and not names(message) else "ask"
+    # "Cheers mate", "Thanks, that settles it" or "Thanks for the recipe", but not "thank you note examples".
+    thanks = known.THANKS.intersection(said) and len(subject(message.partition(" for ")[0])) < 2
+    remarks = not subject(message) and (not said or _ACKNOWLEDGING.intersection(said))
+    return "acknowledge" if remarks or (thanks and not known.QUESTION.intersection(said)) else "ask"
 
 
 def has_evidence_to_rework(history: Sequence[Turn]) -> bool:
@@ -54,38 +50,25 @@ def has_evidence_to_rework(history: Sequence[Turn]) -> bool:
 
 def _reworks(message: str, last_exchange: str) -> bool:
     said = words(message)
-    said = said[2:] if said[1:2] == ["about"] else said
-    opening = list(dropwhile(_LEAD_IN.__contains__, said))
+    opening = list(dropwhile(_LEAD_IN.__contains__, said[2:] if said[1:2] == ["about"] else said))
     verb, target, link = [*opening, "", "", ""][:3]
-    if verb in known.QUESTION | known.AUXILIARY - {"do", "have"} or known.COMPARISON.intersection(said):
+    is_question = verb in known.QUESTION | known.AUXILIARY - {"do", "have"}
+    if is_question or known.COMPARISON.intersection(said):
         return False
-    if subject(" ".join(names(message))) and verb != "translate":
-        return False
-    # "Rewrite it as a limerick", "Rephrase for a child" and "Make it snappier", but not "Explain this error".
-    if verb in known.REWORD | known.SUMMARY | {"explain"} and target in _THE_ANSWER:
-        is_a_manner = link in ("as", "in", "into", "for", "like") and opening[3:4] != ["the"]
-        if is_a_manner or (verb != "explain" and (len(opening) == 3 or opening[-2] in ("more", "less"))):
-            return True
-    elif (verb in known.REWORD & known.FORM and target in ("as", "in", "into", "for")) or _is_a_degree(said):
-        return True
-    shapes = known.FORM | known.LANGUAGE | known.SUMMARY
+    # "Rewrite it as a limerick", "Rephrase for a child", "Make it snappier", but not "Make it work on Linux".
+    rewords = verb in known.REWORD & known.FORM
+    if (rewords and target in _MANNER) or (verb in _RETELLING and target in _THE_ANSWER and link in _MANNER):
+        return "the" not in opening[2:4] and (rewords or not subject(" ".join(names(message))))
     new = set(terms(" ".join(word for word in subject(message) if not word.isdigit())))
+    is_a_degree = said[-2:-1] in (["less"], ["too"]) and said[-1] != "bad"
+    if len(new) < 2 and (
+        is_a_degree or (verb in known.REWORD and target in ("it", "that") and not _MANNER & {*opening[3:]})
+    ):
+        return True
     if not new:
-        named = [word for before, word in pairwise(["", *said]) if word in shapes and before != "the"]
+        named = [word for before, word in pairwise(["", *said]) if word in _SHAPES and before != "the"]
         return bool(named) and named != ["list"][: verb == "list"]
     # "Give me the prices in a table" adds nothing to the conversation.
     plain = (word for word in said if word not in known.FILLER | {"a", "an"} and not word.isdigit())
-    shaped = any(
-        first in ("in", "into", "as", "to") and second in shapes for first, second in pairwise(plain)
-    )
-    return shaped and (new <= set(terms(last_exchange)) or (len(new) == 1 and bool(_THE_ANSWER & {*said})))
-
-
-def _is_a_degree(said: list[str]) -> bool:
-    """ "Less technical" or "too long"."""
-    return (
-        len(said) <= 4
-        and said[-2:-1] in (["less"], ["too"])
-        and said[-1] != "bad"
-        and not any(map(is_subject, said[:-1]))
-    )
+    is_shaped = any(first in _MANNER and second in _SHAPES for first, second in pairwise(plain))
+    return is_shaped and new <= set(terms(last_exchange))

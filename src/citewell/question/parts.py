@@ -13,21 +13,18 @@ _ASPECT_WORDS = 4
 # A longer sentence is pasted text, and would make the pattern slow.
 _SENTENCE_CHARACTERS = 400
 _COMPARISON = re.compile(
-    r"(?:^(?:compare|vergleiche|comparez?|compara|сравни)(?:[^:]{0,20}:)? "
-    r"|\b(?:differences? between|comparison of|"
-    r"unterschiede? zwischen|différences? entre|diferencias? entre) |^(?:帮我)?(?:比较|对比)(?:一下)? ?"
+    r"(?:^compare(?:[^:]{0,20}:)? |\b(?:differences? between|comparison of|unterschiede? zwischen) "
+    r"|^(?:帮我)?(?:比较|对比)(?:一下)? ?"
     r"|^should (?:i|we) \w+ (?=.* or )|^(?:which|who) \w+ [^,:]+[,:] (?=.* or ))(.+)"
-    r"|^how (?:do|does|is|are) (.+ (?:compare|differ).*)|^(?!(?:wh\w+|how|did|is)\b)(.+ (?:vs\.?|versus) .+)"
+    r"|^how (?:do|does) (.+ (?:compare|differ)\b.*)|^(?!(?:wh\w+|how|did|is)\b)(.+ (?:vs\.?|versus) .+)"
     r"|^(?:is|are) (.+ (?!other)\w+er than .+)|^(.+?)(?:的|有什么)(?:区别|不同)",
     re.IGNORECASE,
 )
 _VERSUS = re.compile(r" (?:vs\.?|versus|compare (?:to|with)|differ from|\w+er than) ", re.IGNORECASE)
-_LISTED = re.compile(r",? (?:and|or|und|et|y|и) |, (?!and )|[、和与]|还是")
-_AGAINST = re.compile(" (?:with|to|against) ")
+_LISTED = re.compile(r",? (?:and|or|und) |, (?!and )|[、和与]|还是")
 _ASPECT = re.compile(
     r"[:;(，]| ?哪| - |,? (?:\w+ally )?(?:for|in|on|as|when|with|compare|differ)\b|,? and (?=wh|how |tell )"
 )
-_OF = re.compile("(?:the )?([a-z ]{3,40}) of (?=(?:the )?[A-Z]|(?<=cons of ))")
 
 
 def parts_of(question: str) -> list[Part]:
@@ -41,13 +38,17 @@ def parts_of(question: str) -> list[Part]:
 
 
 def _sides(listed: str) -> list[Part]:
-    about = ""
-    if aspect := _OF.match(listed):
-        about, listed = aspect[1], listed[aspect.end() :]
+    # "The prices of Exa and Brave" shares its first words among the sides.
+    about, _, rest = listed.partition(" of ")
+    is_shared = (
+        rest and about.islower() and (about.endswith("cons") or rest.removeprefix("the ")[0].isupper())
+    )
+    about, listed = (about, rest) if is_shared else ("", listed)
     # Beside "vs", an "and" is part of a name.
-    found = [(separator, separator.search(listed)) for separator in (_VERSUS, _LISTED, _AGAINST)]
-    separator, first = next(((each, match) for each, match in found if match), (_LISTED, None))
-    if not first:
+    if not _LISTED.search(listed) and not _VERSUS.search(listed):
+        listed = listed.replace(" with ", " and ", 1).replace(" to ", " and ", " with " not in listed)
+    separator = _VERSUS if _VERSUS.search(listed) else _LISTED
+    if not (first := separator.search(listed)):
         return []
     if tail := _ASPECT.search(listed, first.end()):
         about += "" if " and " in tail[0] else f" {listed[tail.end() :]}"
@@ -55,8 +56,10 @@ def _sides(listed: str) -> list[Part]:
     sides = list(dict.fromkeys(side.strip(" ,") for side in separator.split(listed)))
     if words(sides[0])[:1] and words(sides[0])[0] in ASK and " " in sides[0]:
         sides[0] = sides[0].partition(" ")[2]
-    if separator is _VERSUS and min(map(len, sides)) == 1:
-        return []  # "P vs NP"
+    # "P vs NP" and "Roe vs. Wade" each name one thing. The whole question is searched in any case.
+    is_a_title = first[0] == " vs. " and len(sides) == 2 and all(side[:1].isupper() for side in sides)
+    if is_a_title or (separator is _VERSUS and min(map(len, sides)) == 1):
+        return []
     # The "16" of "iPhone 15 and 16" is nothing by itself.
     searchable = (keywords(side) and not side.isdigit() for side in sides)
     if len(sides) < 2 or not all(searchable) or any(len(side.split()) > _SIDE_WORDS for side in sides):

@@ -41,8 +41,7 @@ async def plan_searches(run: Run, options: PlanOptions, context: Context) -> Run
     plan = plan_by_rules(run, options.max_queries)
     pays = options.planner == "auto" and (plan.parts or may_follow_up(run) or needs_translation(run))
     if may_follow_up(run) and not run.request.more_queries:
-        in_folder = bool(context.settings.folder) and run.request.search_scope != "web"
-        queries = distinct([*plan.queries, as_query(other_reading(run, in_folder=in_folder))])
+        queries = distinct([*plan.queries, as_query(other_reading(run, context.settings))])
         plan = plan.replace(queries=queries[: options.max_queries])
     run = run.replace(plan=plan)
     if context.chat_model and not run.request.more_queries and (options.planner == "model" or pays):

@@ -1,13 +1,13 @@
 """Whether a message leans on the conversation, and its standalone form, where no chat model says so."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
-from itertools import pairwise, takewhile
+from itertools import dropwhile
 
 from citewell.question import vocabulary as known
 from citewell.question.moves import move_of
 from citewell.question.wording import (
-    clauses,
     is_subject,
     keywords,
     names,
@@ -16,11 +16,13 @@ from citewell.question.wording import (
     words,
     written_words,
 )
-from citewell.records import Run
+from citewell.records import Run, Turn
+from citewell.settings import Settings
 from citewell.text import terms
 from citewell.urls import find_urls
 
 _TOPIC_WORDS = 12
+_RECENT_WORDS, _FADING, _ASKED_WEIGHT = 4, 0.8, 1.5
 _ELLIPSIS = re.compile(
     r"(?:(?:(?:ok|so|then),? )?(?:and )?(?:what|how) about |(?:and|und|et|¿y|y(?=.*\?)|а) "
     r"|(?=in \S+\?$))(.{1,60}?)[?. ]*",
@@ -33,28 +35,33 @@ _YEAR = re.compile(r"\b(?:19|20)\d\d\b")
 def is_follow_up(message: str) -> bool:
     """Whether the message points to something that it does not name."""
     text = search_text(message)
-    if not subject(text):
-        return "vs" not in words(text) and not any(
-            word.istitle() and word[1:] for word in written_words(text)[1:]
-        )
-    said = words(text)
+    said, own = words(text), subject(text)
+    if not own:
+        return "vs" not in said and not any(word.istitle() and word[1:] for word in written_words(text)[1:])
     corrects = "i" in said[:2] and {"mean", "meant"}.intersection(said[:3])
-    if (_ELLIPSIS.fullmatch(text) or said[0] in known.CONNECTIVE or corrects) and len(subject(text)) <= 2:
+    chooses = said[0] == "which" and not is_subject(said[1]) and not names(text)
+    if (_ELLIPSIS.fullmatch(text) or said[0] in known.CONNECTIVE or corrects or chooses) and len(own) <= 2:
         return True
-    # Once a clause has named something, later ones may point to that.
-    named = next(place for place, clause in enumerate(clauses(text)) if subject(clause))
-    said = words("".join(clauses(text)[: named + 1]))
-    lead = list(takewhile(lambda word: not is_subject(word), said))
-    if "it" in said and "to" in said[said.index("it") + 2 :][:2] and len(subject(text)) > 1:
-        return False  # "Is it safe to eat raw eggs?"
-    pointed = any(pair[0] == "the" and pair[1] in known.TEXT for pair in pairwise(lead))
-    chooses = said[0] == "which" and len(lead) > 1 and not names(text) and len(subject(text)) < 3
-    # "Its" or "this" points outside only if at most a verb stands before it: "Who wrote its manual?"
-    before = list(takewhile(lambda word: word not in known.DETERMINER, said))
-    owns = before != said and sum(map(is_subject, before)) <= (0 if names(text) else 1)
-    return bool(
-        pointed or chooses or owns or known.PRONOUN.intersection(said) or said[-1] in ("that", "there")
+    pointers = (
+        place
+        for place, (before, word, after) in enumerate(zip(["", *said], said, [*said[1:], ""], strict=False))
+        if (word in known.PRONOUN | known.DETERMINER and after not in known.PERIOD)
+        or (before == "the" and word in known.TEXT)
     )
+    if (place := next(pointers, None)) is None:
+        return said[-1] == "there"
+    # "Is it safe to eat raw eggs?", "What time is it in Tokyo?"
+    is_dummy = ("to" in said[place + 2 :][:2] and len(own) > 1) or (
+        known.AMBIENT & {*said} and {*own} - known.AMBIENT
+    )
+    if said[place] == "it" and is_dummy:
+        return False
+    # A pronoun points outside where little stands before it: "Who wrote its manual?", "Does Docker run it?"
+    earlier = list(dropwhile(lambda word: not is_subject(word), said[:place]))
+    if known.QUESTION.intersection(earlier) or (earlier and said[place] == "that" and said[place + 1 :]):
+        return False
+    is_an_object = said[place] in known.PRONOUN and len(own) < 5 and said[0] != "which"
+    return is_an_object or sum(map(is_subject, earlier)) < 2
 
 
 def standalone(messages: Sequence[str]) -> str:
@@ -74,20 +81,34 @@ def standalone(messages: Sequence[str]) -> str:
     return result
 
 
-def other_reading(run: Run, *, in_folder: bool) -> str:
+def other_reading(run: Run, settings: Settings) -> str:
     """A second search where the rules may have misjudged whether the message stands alone, or else none."""
-    message, history = search_text(run.request.query), run.request.history
-    said = set(terms(" ".join(subject(message))))
-    if run.question != run.request.query:
+    request = run.request
+    message, said = search_text(request.query), subject(request.query)
+    # What was said may come from a file or from the folder, and so be private.
+    if request.search_scope == "documents" or settings.providers == ["folder"]:
+        return _with_recent_words(message, request.history)
+    if run.question != request.query:
         return message if len(said) > 1 and not _ELLIPSIS.fullmatch(message) else ""
-    # The earlier question may have been about a file, and so be private.
-    if run.uploads:
-        return ""
+    asked = [turn.content for turn in request.history if turn.role == "user" and subject(turn.content)]
     is_short = len(said) <= 2 and "the" in words(message)
-    shares_a_word = said.intersection(terms(" ".join(turn.content for turn in history[-2:])))
-    asked = [turn.content for turn in history if turn.role == "user" and subject(turn.content)]
-    # A conversation about a folder seldom leaves its topic, and a search there costs nothing.
-    return with_topic(message, standalone(asked)) if is_short or shares_a_word or in_folder else ""
+    last_exchange = terms(" ".join(turn.content for turn in request.history[-2:]))
+    may_lean = is_short or settings.folder or set(terms(" ".join(said))).intersection(last_exchange)
+    return with_topic(message, standalone(asked)) if may_lean and not run.uploads else ""
+
+
+def _with_recent_words(message: str, history: Sequence[Turn]) -> str:
+    """The message with the words that the conversation has lately kept returning to."""
+    weights: defaultdict[str, float] = defaultdict(float)
+    for age, turn in enumerate(reversed(history)):
+        for word in set(subject(turn.content)):
+            weights[word] += (_ASKED_WEIGHT if turn.role == "user" else 1) * _FADING**age
+    said = set(terms(message))
+    recent = sorted(
+        (word for word in weights if not said.issuperset(terms(word))),
+        key=lambda word: (-weights[word], word),
+    )
+    return with_topic(message, " ".join(recent[:_RECENT_WORDS]))
 
 
 def with_topic(message: str, topic: str) -> str:

@@ -13,7 +13,7 @@ LANGUAGE_CODES = {
     "finnish": "fi", "french": "fr", "german": "de", "greek": "el", "hebrew": "he", "hindi": "hi",
     "indonesian": "id", "italian": "it", "japanese": "ja", "korean": "ko", "norwegian": "no", "polish": "pl",
     "portuguese": "pt", "russian": "ru", "spanish": "es", "swedish": "sv", "thai": "th", "turkish": "tr",
-    "ukrainian": "uk", "vietnamese": "vi",
+    "ukrainian": "uk", "vietnamese": "vi", "hungarian": "hu", "romanian": "ro", "bengali": "bn", "urdu": "ur",
 }  # fmt: skip
 
 QUESTION = _words("how what when where which who whom whose why 什么 为什么 怎么 怎么样 如何 哪个 哪些 谁")
@@ -21,6 +21,9 @@ AUXILIARY = _words("am are can could did do does has have is should was were wil
 PRONOUN = _words("it he him she they them 它 他 她 dazu davon cela ça eso он она они")
 # These point back only where no subject stands before them: "Why do cats lick their paws?"
 DETERMINER = _words("its his her their this that these those 这个 那个 这些 这篇 这份 该 dessen его её их")
+# Beside these, "it" stands for nothing: "What time is it in Tokyo?"
+AMBIENT = _words("time day date dark late hot cold warm raining snowing sunny")
+PERIOD = _words("week weekend month year")
 CONNECTIVE = _words("and but also und et а 那么 还有")
 
 THANKS = _words(
