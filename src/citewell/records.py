@@ -153,7 +153,8 @@ class Request(Record):
 
 class Upload(Record):
     name: str
-    content: bytes
+    # asyncio.run takes the repr of its result, and a file may be large.
+    content: bytes = Field(repr=False)
     # How many of the user's messages ago it was attached.
     turns_ago: int = 0
 
@@ -236,7 +237,7 @@ class Download(Record):
     url: str
     final_url: str
     content_type: str
-    body: bytes
+    body: bytes = Field(repr=False)
 
 
 class Anchor(Record):
@@ -251,7 +252,7 @@ class Page(Record):
     final_url: str | None = None
     title: str = ""
     content_type: str = ""
-    text: str = ""
+    text: str = Field("", repr=False)
     scrape_successful: bool = True
     failure_reason: FailureReason | None = None
     failure_detail: str | None = None

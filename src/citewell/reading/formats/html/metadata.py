@@ -29,7 +29,7 @@ _PUBLISHED_ELEMENTS = (
 _AUTHOR_ELEMENTS = "[itemprop~=author] [itemprop~=name], a[rel~=author], .author .fn"
 _WORK_TYPE = re.compile("Article|Posting|Report|Recipe|Review|Question|HowTo")
 _DISCUSSION_URL = re.compile(
-    r"\b(?:forums?|community|discuss(?:ions?)?|bbs)[./]|(?:thread|topic)s?[-./]"
+    r"\b(?:forums?|community|discuss(?:ions?)?|bbs)[./]|(?<!-)(?:thread|topic)s?[-./]"
     r"|/(?:t|questions?|comments|issues|pull)/\w*\d|/t/|[/#](?:item|post)\?id="
 )
 _DISCUSSION_TYPE = re.compile("discussion|qapage")
