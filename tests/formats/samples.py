@@ -79,7 +79,7 @@ def zipped(parts):
 def docx(body, **parts):
     """Each other part is given by its kind, as `header="<w:p>…"`."""
     spaces = f'xmlns:w="{OPEN_XML}/wordprocessingml/2006/main" xmlns:r="{RELATIONS}"'
-    parts["styles"] = "".join(
+    parts["styles"] = parts.get("styles", "") + "".join(
         f'<w:style w:type="paragraph" w:styleId="{name.replace(" ", "")}"><w:name w:val="{name}"/></w:style>'
         for name in ("Title", "heading 2", "HTML Preformatted")
     )

@@ -144,6 +144,14 @@ def test_other_word_processors_files_keep_their_structure(name):
     assert "| m | 1 |\n| m | 2 |" in text
 
 
+def test_text_in_a_hidden_style_is_left_out():
+    style = '<w:style w:styleId="Guide"><w:rPr><w:vanish/></w:rPr></w:style>'
+    styled = '<w:rStyle w:val="Guide"/>'
+    runs = run("Pay") + run(" never", styled) + run(" now", styled + '<w:vanish w:val="0"/>')
+    body = f"{word_paragraph('Fill this in.', 'Guide')}<w:p>{runs}</w:p>"
+    assert upload("a.docx", docx(body, styles=style)).text == "Pay now"
+
+
 def test_an_open_document_text_reads_as_it_is_shown():
     text = sample("text.odt").text
     assert "About 10⁶ cells, H₂O ~~old~~\n\nComment by Bo: Too many" in text

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
@@ -157,13 +157,13 @@ class Provider(Resource, ABC):
         return False
 
     @abstractmethod
-    async def search(self, search: Search) -> list[Result]:
-        """The results, best first. Raises ProviderFailed."""
+    async def fetch(self, search: Search) -> list[Result]:
+        """One page of results, best first. Raises ProviderFailed."""
 
-    async def paged(self, search: Search, fetch: Callable[[Search], Awaitable[list[Result]]]) -> list[Result]:
+    async def search(self, search: Search) -> list[Result]:
         """Fetch pages until there are enough results. A later page that fails or lags only ends the list."""
         deadline = asyncio.get_running_loop().time() + _PAGING_SECONDS
-        first = await fetch(search)
+        first = await self.fetch(search)
         if not (first and self.capabilities.paging and search.count > _USUAL_COUNT):
             return first
         found = {result.url: result for result in first}
@@ -172,7 +172,7 @@ class Provider(Resource, ABC):
                 for page in range(2, _MOST_PAGES + 1):
                     if (known := len(found)) >= search.count:
                         break
-                    for result in await fetch(replace(search, page=page)):
+                    for result in await self.fetch(replace(search, page=page)):
                         found.setdefault(result.url, result)
                     if len(found) == known:
                         break

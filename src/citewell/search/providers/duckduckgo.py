@@ -35,13 +35,10 @@ class _FreeEngine(Provider):
         # ddgs blocks and cannot be cancelled, so it must not fill the pool that reading and ranking use.
         self._threads = ThreadPoolExecutor(16, self.name)
 
-    async def search(self, search: Search) -> list[Result]:
-        return await self.paged(search, self._page)
-
     async def aclose(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
-    async def _page(self, search: Search) -> list[Result]:
+    async def fetch(self, search: Search) -> list[Result]:
         rows = await asyncio.get_running_loop().run_in_executor(self._threads, self._rows, search)
         url = "href" if search.mode == "web" else "url"
         return self.results(search, rows, url=url, title="title", snippet="body", date="date", image="image")

@@ -18,7 +18,7 @@ class Folder(Provider):
     setting = "folder"
     scope = "documents"
 
-    async def search(self, search: Search) -> list[Result]:
+    async def fetch(self, search: Search) -> list[Result]:
         found, _ = await self.search_all([search], lambda event: None)
         return found[0]
 

@@ -45,11 +45,7 @@ class HttpProvider(Provider):
     def address_advice(self) -> str:
         return "Check this machine's connection, and CITEWELL_ENDPOINTS if it is set."
 
-    async def search(self, search: Search) -> list[Result]:
-        return await self.paged(search, self.fetch)
-
     async def fetch(self, search: Search) -> list[Result]:
-        """One page of results."""
         response = await self._send(self.base_url(search), self.request(search))
         self.check(response)
         try:

@@ -55,6 +55,8 @@ def _word_as_shown(body: bytes) -> bytes:
     for kind, part in related.values():
         if kind in ("footnotes", "endnotes"):
             archive.write(part, _with_runs_as_shown(archive.xml(part)))
+        elif kind == "styles":
+            _hide_by_style(document, archive.xml(part))
     _with_runs_as_shown(document)
 
     comments = {
@@ -76,6 +78,19 @@ def _word_as_shown(body: bytes) -> bytes:
             main.append(element_like(main, "p", "r", "t", text=f"Page {margin}: {' · '.join(lines)}"))
     archive.write(name, document)
     return archive.packed()
+
+
+def _hide_by_style(document: Element, styles: Element) -> None:
+    """Templates keep their instructions in a hidden style. A run's own setting outranks it."""
+    hidden = {
+        attribute(setting.getparent().getparent(), "styleId")
+        for setting in styles.iterfind("{*}style/{*}rPr/{*}vanish")
+        if attribute(setting, "val", "1") in _ON
+    }
+    uses = (use for use in document.iter("{*}rStyle", "{*}pStyle") if attribute(use, "val") in hidden)
+    for text in (text for use in uses for text in use.getparent().getparent().iter("{*}t")):
+        if text.getparent().find("{*}rPr/{*}vanish") is None:
+            text.text = ""
 
 
 def _with_runs_as_shown(part: Element) -> Element:
