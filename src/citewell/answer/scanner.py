@@ -80,6 +80,7 @@ class Scanner:
         self._sent = self._next_look = 0
         # What ends the formula that stands on lines of its own, while one is open.
         self._display_end = ""
+        self._in_echo = False
         self._start_line()
 
     def feed(self, text: str) -> str:
@@ -89,7 +90,7 @@ class Scanner:
             self._held += line
             shown.append(self.finish() + "\n")
         self._held += rest
-        if len(self._held) >= self._next_look and self._is_prose():
+        if len(self._held) >= self._next_look and self._is_prose() and not self._in_echo:
             self._advance(_final_length(self._held))
             if not self._blocks.must_wait(self._line):
                 shown.append(self._line[self._sent :])
@@ -100,6 +101,8 @@ class Scanner:
 
     def finish(self) -> str:
         """End the current line, and return what was held back of it."""
+        if self._is_echo():
+            self._held = ""
         line = None if self._is_begun else self._blocks.as_code(self._held)
         if line is None:
             self._advance(len(self._held))
@@ -114,6 +117,13 @@ class Scanner:
         self._sent = self._next_look = 0
         # The ids that stood before the current sentence, and are shown after it.
         self._carried: list[str] = []
+
+    def _is_echo(self) -> bool:
+        """Whether the line is of a block like the prompt's evidence, which small models copy or make up."""
+        opens = self._held == "<sources>" and not (self._is_begun or self._blocks.in_code)
+        is_echo = self._in_echo or (opens and self._held not in self.topic)
+        self._in_echo = is_echo and "</sources>" not in self._held
+        return is_echo
 
     def _follow_display(self, line: str) -> None:
         if not self._display_end:
