@@ -29,7 +29,11 @@ _ONLY_USER = ""
 
 
 class Engine:
-    """Keeps connections, caches and models between questions. Use it with `async with`."""
+    """Keeps connections, caches and models between questions.
+
+    async with Engine() as engine:
+        response = await engine.ask("What is LangFlow?", max_results=5)
+    """
 
     def __init__(self, settings: Settings | None = None, *, show_progress: bool = False) -> None:
         self.runtime = Runtime(settings)
@@ -101,7 +105,11 @@ class Engine:
 
 
 def ask(question: str, **options: Any) -> dict[str, Any]:
-    """Answer one question, with the options of `Engine.ask`."""
+    """Answer one question, with the options of `Engine.ask`.
+
+    response = citewell.ask("What does the lease say about pets?", files=["lease.pdf"])
+    print(response["answer"], response["sources"])
+    """
 
     async def once() -> dict[str, Any]:
         async with Engine() as engine:
@@ -111,7 +119,11 @@ def ask(question: str, **options: Any) -> dict[str, Any]:
 
 
 def verify(answer: str, sources: Sequence[str], question: str = "", **options: Any) -> dict[str, Any]:
-    """Check one answer, as `Engine.verify` does."""
+    """Check one answer, as `Engine.verify` does.
+
+    checked = citewell.verify("The tower is 52 m tall.", ["The tower is 47 m tall."])
+    print(checked["claims"][0]["status"])
+    """
 
     async def once() -> dict[str, Any]:
         async with Engine() as engine:

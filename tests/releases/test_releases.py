@@ -73,12 +73,12 @@ async def test_an_index_is_taken_over_and_brought_up_to_date(make_context, tmp_p
     write_documents(folder := tmp_path / "folder")
     (folder / "keepers.md").unlink()
     context = make_context(folder=folder)
-    store = context.runtime.get(Library).store
-    with store.open() as fresh, closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as old:
+    index = context.runtime.get(Library).database
+    with index.open() as fresh, closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as old:
         schemas = [{sql for (sql,) in db.execute("SELECT sql FROM sqlite_master")} for db in (fresh, old)]
     assert schemas[0] == schemas[1], "Users' indexes will be built anew: say so in the changelog."
-    store.discard()
-    shutil.copy(path, store.path)
+    index.discard()
+    shutil.copy(path, index.path)
     urls = [result.url for result in (await find_results(start_run(QUESTION), context)).results]
     assert urls[0] == "folder:///lighthouse.md"
     assert "folder:///keepers.md" not in urls
