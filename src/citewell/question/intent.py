@@ -32,6 +32,8 @@ _YEARS = re.compile(r"\b((?:1\d|20)\d\d)(?:(?: ?[-–] ?| (?:to|through|until|an
 _ASKS_FOR_A_THING = frozenset(
     ["who", "whom", "whose", "which", "what", "when", "where", "谁", "哪个", "什么"]
 )
+# "Who are…", "What does it mean for…", "What can I do…"
+_OPEN_VERBS = frozenset(["are", "were", "does", "do", "can", "should", "have"])
 _AMOUNTS = frozenset(["many", "much", "old", "long", "often", "big", "tall", "high", "far"])
 
 
@@ -98,31 +100,35 @@ def _years(question: str) -> list[int]:
 def _may_be_one_fact(question: str) -> bool:
     """It asks once, for one thing. Evidence Ranker then sees whether a passage settles it."""
     said = words(question)
-    asking = [(word, after) for word, after in pairwise([*said, ""]) if word in known.QUESTION]
+    asking = [pair for pair in pairwise([*said, ""]) if pair[0] in known.QUESTION]
     if not asking:
-        return any(word in question for word in ("多少", "哪", "几"))
-    # "What is Firecrawl?" and "Who was Ada Lovelace?" ask for all that is known.
-    if (said[1:2] in (["is"], ["was"]) and said[0] in ("what", "who") and len(said) <= 4) or known.SUMMARY & {
-        *said
-    }:
-        return False
+        return any(word in question for word in "哪几") or "多少" in question
     word, after = asking[0]
-    # "Which actors play…", but not "What causes…".
-    noun = list(takewhile(terms, written_words(question)[1:5])) if said[0] in ("which", "what") else []
-    is_plural = after in ("are", "were") or any(
-        each.islower()
-        and each.endswith("s")
-        and not each.endswith(("ss", "us"))
-        and each not in known.AUXILIARY
-        for each in noun[word == "what" :][:2]
-    )
+    asks_for_a_thing = (word in _ASKS_FOR_A_THING and after not in _OPEN_VERBS) or after in _AMOUNTS
+    # "What is Firecrawl?" and "Who was Ada Lovelace?" ask for all that is known.
+    only_names_it = word in ("what", "who") and after in ("is", "was") and len(said) <= 4
+    # "What happened to…", "What's going on with…"
+    asks_for_events = word == "what" and after.endswith(("ed", "ing"))
     asks_again = any(first == "and" and second in known.QUESTION for first, second in pairwise(said))
-    # "What happened to…", "What is going on with…"
-    asks_for_events = word == "what" and any(
-        each.endswith(("ed", "ing")) for each in said[1:3] if each == after or after == "is"
+    return asks_for_a_thing and not (
+        only_names_it
+        or asks_for_events
+        or asks_again
+        or _asks_for_several(question)
+        or known.SUMMARY & {*said}
     )
-    return (word in _ASKS_FOR_A_THING or after in _AMOUNTS) and not (
-        is_plural or asks_again or asks_for_events
+
+
+def _asks_for_several(question: str) -> bool:
+    """ "Which actors play…", "What new drinks…"."""
+    first, *rest = written_words(question)
+    noun = list(takewhile(terms, rest[:4]))[:2]
+    return first.lower() in ("which", "what") and any(
+        word.islower()
+        and word.endswith("s")
+        and not word.endswith(("ss", "us"))
+        and word not in known.AUXILIARY
+        for word in noun
     )
 
 

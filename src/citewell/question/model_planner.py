@@ -217,8 +217,10 @@ def _without_search(run: Run, need: Any) -> Run | None:
 
 def _planned(run: Run, fields: Fields, most: int) -> Run:
     """The model's searches after the user's own words. The rules' parts count only where it gave none."""
-    leans_back = run.question != run.request.query
-    run = run.replace(question=next(iter(fields["question"] or fields["queries"][:leans_back]), run.question))
+    is_follow_up = run.question != run.request.query
+    run = run.replace(
+        question=next(iter(fields["question"] or fields["queries"][:is_follow_up]), run.question)
+    )
     if not fields["queries"]:
         return run.replace(plan=plan_by_rules(run, most))
     by_rules, parts = plan_by_rules(run, most), phrases_in(fields.get("parts"))[:MAX_QUERIES]

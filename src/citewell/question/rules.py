@@ -85,8 +85,8 @@ def other_reading(run: Run, settings: Settings) -> str:
     """A second search where the rules may have misjudged whether the message stands alone, or else none."""
     request = run.request
     message, said = search_text(request.query), subject(request.query)
-    # What was said may come from a file or from the folder, and so be private.
-    if request.search_scope == "documents" or settings.providers == ["folder"]:
+    # An answer may quote a file or the folder, so its words join only a search that stays on this machine.
+    if request.search_scope == "documents" or [name.lower() for name in settings.providers] == ["folder"]:
         return _with_recent_words(message, request.history)
     if run.question != request.query:
         return message if len(said) > 1 and not _ELLIPSIS.fullmatch(message) else ""
