@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import chain, compress, count
 
 import sentencex
 import Stemmer
@@ -35,6 +36,8 @@ _SPELLINGS = [
 # sentencex takes time quadratic in the length of a text that is not ASCII, so it is given a window at a time.
 _SENTENCE_WINDOW = 4000
 _CACHED_WORD_CHARACTERS = 30
+# Stop words that may be a name, with the marks that may follow them.
+_LETTERS = frozenset(letter + mark for letter in "AIa" for mark in ["", *".,;:!?)", ").", "),"])
 
 
 def token_weight(text: str) -> float:
@@ -52,19 +55,19 @@ def terms(text: str) -> list[str]:
 
     A stop word counts where it is a name: "WHO", "vitamin A", "World War I".
     """
-    found: list[str] = []
     words = (text.lower() if text.isupper() and text.count(" ") > 2 else text).split()
-    before: tuple[str, ...] = ()
-    for place, word in enumerate(words):
-        own = _common_terms(word) if len(word) <= _CACHED_WORD_CHARACTERS else _terms(word)
-        if not own and before and words[place - 1][-1].isalnum():
-            letter = word.rstrip(".,;:!?)")
-            # An article never ends a phrase.
-            if letter in ("A", "I") or (letter == "a" and (word != letter or place + 1 == len(words))):
-                own = (letter.lower(),)
-        found += own
-        before = own
-    return found
+    is_cached = max(map(len, words), default=0) <= _CACHED_WORD_CHARACTERS
+    by_word = list(map(_common_terms if is_cached else _terms_of_any_length, words))
+    for place in compress(count(), map(_LETTERS.__contains__, words)):
+        letter, ends = words[place][0], words[place][1:] or place + 1 == len(words)
+        # An article never ends a phrase.
+        if place and by_word[place - 1] and words[place - 1][-1].isalnum() and (letter != "a" or ends):
+            by_word[place] = (letter.lower(),)
+    return list(chain.from_iterable(by_word))
+
+
+def _terms_of_any_length(word: str) -> tuple[str, ...]:
+    return _common_terms(word) if len(word) <= _CACHED_WORD_CHARACTERS else _terms(word)
 
 
 def _terms(text: str) -> tuple[str, ...]:
@@ -135,8 +138,8 @@ class WordIndex:
             postings = self.postings(term)
             idf = self._idf(len(postings))
             for place in postings:
-                count = self.counts[place][term]
-                scores[place] += idf * count / (count + self._damping[place])
+                times = self.counts[place][term]
+                scores[place] += idf * times / (times + self._damping[place])
         return scores
 
     def idf(self, term: str) -> float:

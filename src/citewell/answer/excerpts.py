@@ -11,7 +11,7 @@ from citewell.urls import is_local
 
 # One fact needs few passages, and one that scores this far below the best would only pad the answer.
 _FACT_QUOTES = 3
-_FACT_GAP = 8.0
+_FACT_GAP, _OPEN_GAP = 8.0, 19.0
 # Further down the ranking, what still fits the last few words is a scrap.
 _MISFITS = 3
 # Numbered steps this near the top are the answer.
@@ -33,11 +33,12 @@ def excerpts_of(chunks: list[Chunk], run: Run, fits: Callable[[list[Excerpt]], b
     are_elsewhere = steps and _section(steps[0]) != _section(chunks[0]) and fits([steps[:1]])
     best = steps[0] if are_elsewhere else chunks[0]
     others = [chunk for chunk in chunks if chunk is not best]
-    least = best.score - _FACT_GAP if is_fact else -math.inf
+    least = -math.inf if run.intent.parts else best.score - (_FACT_GAP if is_fact else _OPEN_GAP)
     chosen, misfits = [best], 0
     while others and misfits < _MISFITS:
         rest = [one for one in steps if one in others]
-        rest += [one for one in others if any(_completes(one, own) for own in chosen)]
+        parts = (one for one in others if any(_completes(one, own) for own in chosen))
+        rest += sorted(parts, key=lambda one: -one.score)
         # The steps, and the rest of a list, come before any other page, unless one fact is wanted.
         others.remove(chunk := rest[0] if rest and not is_fact else others[0])
         excerpts = _grouped([*chosen, chunk], steps, skips=not is_fact)

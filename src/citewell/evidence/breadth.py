@@ -48,35 +48,56 @@ def scores_for_many_points(passages: Sequence[Passage], question: str, run: Run)
     names = {name for passage in passages for name in (passage.title, "".join(passage.heading_path[-1:]))}
     on_topic = {name: len(asked.intersection(terms(name))) / (len(asked) or 1) for name in names}
     by_place = {(passage.url, passage.position): passage.score for passage in passages}
-    starts = {
-        (passage.url, *passage.heading_path): passage.position
-        for passage in sorted(passages, key=lambda passage: -passage.position)
-    }
+    places = _places(passages)
 
-    def opening(passage: Passage, fresh: float) -> float:
-        """Of its page, or of its section if the question is rather about that."""
-        share, place, weight = on_topic[passage.title], passage.position, 1.0
+    def bonus(passage: Passage, fresh: float) -> float:
+        if (place := places.get((passage.url, passage.position))) is None:
+            # A list that says nothing of the question is a box of facts or a menu.
+            beyond_title = asked.difference(terms(passage.title))
+            said = terms(" ".join([*passage.heading_path, passage.text]))
+            return LIST * bool(beyond_title.intersection(said)) + ROWS_IN_RANGE * _share_in_range(
+                passage, run.intent.years
+            )
+        (at, in_section), share, weight = place, on_topic[passage.title], 1.0
         if run.intent.freshness != "any":
             # A current page opens with its news, and an old one with an old story.
             weight = _NEWS_FIRST * fresh
         elif (own := on_topic["".join(passage.heading_path[-1:])]) > max(share, _ON_TOPIC_SECTION):
-            share, place = own, place - starts[passage.url, *passage.heading_path]
-        lead = ON_TOPIC_OPENING * share / (1 + place / _LEAD_PASSAGES)
-        return weight * (OPENING / (1 + place / _OPENING_PASSAGES) + lead)
+            share, at = own, in_section
+        lead = ON_TOPIC_OPENING * share**2 / (1 + at / _LEAD_PASSAGES)
+        return weight * (OPENING / (1 + at / _OPENING_PASSAGES) + lead)
 
     return [
         passage.score
-        + opening(passage, fresh)
-        + LIST * (len(_LINE_IN_A_BLOCK.findall(passage.text)) > 1)
-        + ROWS_IN_RANGE * _share_in_range(passage, run.intent.years)
+        + bonus(passage, fresh)
         + FOLLOWS * max(by_place.get((passage.url, passage.position - 1), passage.score) - passage.score, 0)
         for passage, fresh in zip(passages, freshness(passages, run), strict=True)
     ]
 
 
+def _places(passages: Sequence[Passage]) -> dict[tuple[str, int], tuple[int, int]]:
+    """How far each passage of prose is from the first prose of its page, and of its section."""
+    places: dict[tuple[str, int], tuple[int, int]] = {}
+    starts: dict[tuple[str, ...], int] = {}
+    for passage in sorted(passages, key=lambda passage: passage.position):
+        if not _is_a_list_or_table(passage.text):
+            url, at = passage.url, passage.position
+            page, section = (
+                starts.setdefault((url,), at),
+                starts.setdefault((url, "", *passage.heading_path), at),
+            )
+            places[url, at] = at - page, at - section
+    return places
+
+
+def _is_a_list_or_table(text: str) -> bool:
+    return text.endswith("|") or ("```" not in text and len(_LINE_IN_A_BLOCK.findall(text)) > 1)
+
+
 def _share_in_range(passage: Passage, years: Sequence[int]) -> float:
     """Of a table's years, the share within a range. Its rows have few of the question's words."""
-    if len(years) < _SHORTEST_RANGE or not passage.text.endswith("|"):
+    if len(years) < _SHORTEST_RANGE:
         return 0
-    found = [int(year) for year in _YEAR.findall(passage.text)]
+    rows = (line for line in passage.text.splitlines() if line.endswith("|"))
+    found = [int(year) for row in rows for year in _YEAR.findall(row)]
     return sum(year in years for year in found) / (len(found) or 1)

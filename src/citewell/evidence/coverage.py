@@ -14,7 +14,7 @@ from citewell.text import terms
 # A page whose best passage scores this much below the best of all counts about a third.
 _PAGE_SCALE = 6.0
 # Counting takes time, and passages further down are seldom chosen.
-_COUNTED = 120
+_COUNTED = 64
 _SHORTEST_TOKENS = 40
 
 Phrase = str | tuple[str, str]

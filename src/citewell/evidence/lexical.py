@@ -147,6 +147,8 @@ def freshness(passages: Sequence[Passage], run: Run) -> list[float]:
 
 def worded_for(texts: list[str], queries: list[str]) -> str:
     """The first query that is in the texts' language, or else the first."""
+    if len(queries) == 1:
+        return queries[0]
     language = detect_language(" ".join(shorten(text, 150) for text in texts[:10]))
     return next((query for query in queries if detect_language(query) == language), queries[0])
 

@@ -34,8 +34,8 @@ _ABOUT_THE_PART = 2.0
 _ITS_INTRODUCTION = 2.0
 # Among few passages, word matching seldom buries the answer deep, so the model reads fewer.
 _SHORTLISTED_ONE_IN, _FEWEST = 4, 16
-# Past this, a question that is worded like a fact is ranked and answered as an open one.
-_OPEN_BREADTH = 0.5
+# From this budget on, a question that is worded like a fact is ranked and answered as an open one.
+_OPEN_TOKENS = 2400
 
 
 class RankOptions(Options):
@@ -88,9 +88,10 @@ async def _choose_best(run: Run, options: RankOptions, context: Context, most: i
     lanes = _without_empty_origin(lanes, judged)
     best_odds = max((score for _, score in odds), default=None)
     width = breadth(asked, best_odds, lexical.matched_words(asked.text))
-    tokens = set_tokens(run, context, options.evidence_tokens) or min(needed_tokens(width), most)
-    if is_open := width > _OPEN_BREADTH:
-        lanes = [_for_many_points(lane, run) for lane in lanes]
+    needed = needed_tokens(width)
+    tokens = set_tokens(run, context, options.evidence_tokens) or min(needed, most)
+    if is_open := asked.kind == "open" or min(needed, tokens) >= _OPEN_TOKENS:
+        lanes = [await asyncio.to_thread(_for_many_points, lane, run) for lane in lanes]
         run = run.replace(intent=run.intent.replace(kind="open"))
     passages = await asyncio.to_thread(fill, lanes, tokens, for_coverage=is_open)
     run = run.warn(*(verdict.warning for verdict in judged if verdict.warning))
