@@ -11,8 +11,7 @@ from citewell.text import terms
 _SETTLED_ODDS, _DOUBTFUL_RANGE = 10.0, 2.0
 # A topic's few words are in many passages. Each further word that one passage matches points to a detail.
 TOPIC_WORDS, _ODDS_PER_WORD = 3, 2.0
-# With no cross-encoder, the words decide, and the best passage is less often first.
-_USUAL_ODDS, _LEAST_UNJUDGED = 8.0, 0.1
+_UNJUDGED = 0.2
 
 # Beside a passage's score.
 OPENING = 5.0
@@ -37,9 +36,10 @@ def breadth(intent: Intent, best_odds: float | None, matched_words: int) -> floa
     """
     if intent.kind == "open":
         return 1
-    odds, least = (_USUAL_ODDS, _LEAST_UNJUDGED) if best_odds is None else (best_odds, 0)
-    confidence = odds + _ODDS_PER_WORD * max(matched_words - TOPIC_WORDS, 0)
-    return min(max((_SETTLED_ODDS - confidence) / _DOUBTFUL_RANGE, least), 1)
+    if best_odds is None:
+        return _UNJUDGED
+    confidence = best_odds + _ODDS_PER_WORD * max(matched_words - TOPIC_WORDS, 0)
+    return min(max((_SETTLED_ODDS - confidence) / _DOUBTFUL_RANGE, 0), 1)
 
 
 def scores_for_many_points(passages: Sequence[Passage], question: str, run: Run) -> list[float]:
