@@ -31,8 +31,9 @@ _ONLY_USER = ""
 class Engine:
     """Keeps connections, caches and models between questions.
 
-    async with Engine() as engine:
-        response = await engine.ask("What is LangFlow?", max_results=5)
+    Example:
+        async with Engine() as engine:
+            response = await engine.ask("What is LangFlow?", max_results=5)
     """
 
     def __init__(self, settings: Settings | None = None, *, show_progress: bool = False) -> None:
@@ -107,8 +108,9 @@ class Engine:
 def ask(question: str, **options: Any) -> dict[str, Any]:
     """Answer one question, with the options of `Engine.ask`.
 
-    response = citewell.ask("What does the lease say about pets?", files=["lease.pdf"])
-    print(response["answer"], response["sources"])
+    Example:
+        response = citewell.ask("What does the lease say about pets?", files=["lease.pdf"])
+        print(response["answer"], response["sources"])
     """
 
     async def once() -> dict[str, Any]:
@@ -121,8 +123,9 @@ def ask(question: str, **options: Any) -> dict[str, Any]:
 def verify(answer: str, sources: Sequence[str], question: str = "", **options: Any) -> dict[str, Any]:
     """Check one answer, as `Engine.verify` does.
 
-    checked = citewell.verify("The tower is 52 m tall.", ["The tower is 47 m tall."])
-    print(checked["claims"][0]["status"])
+    Example:
+        checked = citewell.verify("The tower is 52 m tall.", ["The tower is 47 m tall."])
+        print(checked["claims"][0]["status"])
     """
 
     async def once() -> dict[str, Any]:

@@ -1,8 +1,8 @@
 """All that Citewell uses of LangFlow beyond its interface for components: private names, and patches.
 
 Each is checked, so that a LangFlow which has changed one stops the start instead of running without a
-safeguard. This file has what the nodes need. The others need LangFlow's server, and check
-their names as they load. docs/deployment.md lists the patches.
+safeguard. This file has what the nodes need. The others need LangFlow's server, and check their names as they
+load. docs/deployment.md lists the patches.
 """
 
 import inspect
