@@ -11,7 +11,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 from importlib import import_module
 from queue import SimpleQueue
 from typing import IO, cast
@@ -34,15 +33,14 @@ _ENVIRONMENT = ("PATH", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "PYTHONHOME", "SYST
 
 def run_isolated(read: Callable[[], bytes], cancelled: threading.Event) -> bytes:
     """Call `read`, which must pickle, in a child. Raises NotRead if the child had to be stopped, or died."""
-    with _pool().lend(cancelled) as child:
+    with _POOL.lend(cancelled) as child:
         return child.run(read, cancelled)
 
 
 def start_child() -> None:
     """Have a child load its libraries now, so that the first document does not wait for that."""
-    pool = _pool()
-    with pool.lock:
-        pool.idle = pool.idle or [_Child()]
+    with _POOL.lock:
+        _POOL.idle = _POOL.idle or [_Child()]
 
 
 class _Child:
@@ -118,6 +116,10 @@ class _Child:
 
 class _Pool:
     def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        """A forked process must not share its parent's children."""
         self.idle: list[_Child] = []
         self.lock = threading.Lock()
         self._slots = threading.Semaphore(MAX_CHILDREN)
@@ -148,13 +150,9 @@ class _Pool:
         return _Child()
 
 
-@cache
-def _pool() -> _Pool:
-    return _Pool()
-
-
+_POOL = _Pool()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=_POOL.reset)
 
 
 def _cancellation() -> NotRead:
