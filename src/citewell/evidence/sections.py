@@ -23,7 +23,7 @@ _LEAST_LISTED = 0.8
 
 
 @dataclass(frozen=True)
-class Section:
+class PageSection:
     """Blocks that share their headings and their anchor."""
 
     heading_path: list[str]
@@ -36,7 +36,7 @@ class Section:
         return bool(self.blocks) and not self.blocks[-1].is_heading
 
 
-def sections_of(page: Page) -> list[Section]:
+def sections_of(page: Page) -> list[PageSection]:
     anchors = [Anchor(offset=0, suffix=""), *sorted(page.anchors, key=lambda anchor: anchor.offset)]
     placed = [
         (anchor.suffix, block)
@@ -45,7 +45,7 @@ def sections_of(page: Page) -> list[Section]:
     ]
     placed = list(_without_contents(placed))
     headings: dict[int, str] = {}
-    sections: list[Section] = []
+    sections: list[PageSection] = []
     for (anchor, block), is_reference in zip(placed, _are_references(placed), strict=True):
         last = sections[-1] if sections else None
         if last and last.anchor != anchor:
@@ -60,7 +60,7 @@ def sections_of(page: Page) -> list[Section]:
         if block.is_heading or not goes_on:
             # A heading with nothing under it may itself be a fact, so it stays with the next.
             carried = sections.pop().blocks if last and goes_on and not last.has_body else []
-            sections.append(Section(list(headings.values()), anchor, is_reference, carried))
+            sections.append(PageSection(list(headings.values()), anchor, is_reference, carried))
         sections[-1].blocks.append(block)
     return sections
 

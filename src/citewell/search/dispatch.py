@@ -99,7 +99,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Reply:
+class ProviderReply:
     job: Job
     provider: Provider
     sent: Search
@@ -112,7 +112,7 @@ class Dispatch:
     domains: DomainFilter
     client: SearchClient
     seconds: float
-    replies: list[Reply] = field(default_factory=list)
+    replies: list[ProviderReply] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     _abandoned: list[tuple[Provider, Search]] = field(default_factory=list)
 
@@ -177,7 +177,7 @@ class Dispatch:
             raise
 
     async def _try(self, job: Job, provider: Provider, search: Search) -> bool:
-        outcome: Reply | ProviderFailed | None = None
+        outcome: ProviderReply | ProviderFailed | None = None
         found = False
         for attempt in attempts(search, self.run, self.domains, provider.capabilities):
             try:
@@ -188,15 +188,15 @@ class Dispatch:
                 if failure.kind in ("blocked", "incomplete", "bad_reply"):
                     continue
                 break
-            outcome = Reply(job, provider, attempt, results)
+            outcome = ProviderReply(job, provider, attempt, results)
             if found := any(self.domains.permits(result.url) for result in results):
                 break
-        if isinstance(outcome, Reply):
+        if isinstance(outcome, ProviderReply):
             self.replies.append(outcome)
         elif outcome:
             self.problems.append(_about(provider, outcome))
             if outcome.kind == "incomplete":
-                self.replies.append(Reply(job, provider, attempt, []))
+                self.replies.append(ProviderReply(job, provider, attempt, []))
         return found
 
 

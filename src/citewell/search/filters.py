@@ -9,7 +9,7 @@ from citewell.domains import DomainFilter
 from citewell.languages import is_written_in
 from citewell.records import FilterReport, Request, Result, Run
 from citewell.search.deduplicate import numbered
-from citewell.search.dispatch import Reply
+from citewell.search.dispatch import ProviderReply
 from citewell.search.providers.base import Search
 from citewell.search.searches import guessed_domains, sites_for
 from citewell.stage import Context, Options, stage
@@ -136,7 +136,7 @@ def asked_filters(request: Request) -> dict[str, object]:
     return {name: value for name, value in values.items() if value and value != "web"}
 
 
-def report_filters(run: Run, replies: Sequence[Reply]) -> dict[str, FilterReport]:
+def report_filters(run: Run, replies: Sequence[ProviderReply]) -> dict[str, FilterReport]:
     """A filter counts as applied only if each provider behind the results took it and kept to it."""
     replies = [reply for reply in replies if reply.results] or replies
     return {
@@ -145,7 +145,7 @@ def report_filters(run: Run, replies: Sequence[Reply]) -> dict[str, FilterReport
     }
 
 
-def _provider_report(name: str, value: object, run: Run, replies: Sequence[Reply]) -> FilterReport:
+def _provider_report(name: str, value: object, run: Run, replies: Sequence[ProviderReply]) -> FilterReport:
     if not replies:
         return FilterReport(value=value, applied="not_applied", note="No search was answered.")
     unsent = [reply for reply in replies if not _WAS_SENT[name](reply.sent, run.request)]
@@ -158,7 +158,7 @@ def _provider_report(name: str, value: object, run: Run, replies: Sequence[Reply
     return FilterReport(value=value, applied="provider", note=note)
 
 
-def _kept_to(name: str, run: Run, reply: Reply) -> bool:
+def _kept_to(name: str, run: Run, reply: ProviderReply) -> bool:
     if name == "search_mode":
         sites = sites_for(run.request.search_mode) if reply.sent.mode == "web" else DomainFilter()
         return all(sites.permits(result.url) for result in reply.results)
@@ -171,5 +171,5 @@ def _domains_sent(sent: Search, request: Request) -> bool:
     return bool(sent.allowed) if asked.allowlists else set(asked.denied) <= set(sent.denied)
 
 
-def _names(replies: Sequence[Reply]) -> str:
+def _names(replies: Sequence[ProviderReply]) -> str:
     return " and ".join(dict.fromkeys(reply.provider.name for reply in replies))

@@ -14,7 +14,7 @@ from citewell.log import log_failure
 from citewell.question.intent import understand
 from citewell.records import Result, Run
 from citewell.search.deduplicate import fuse, numbered, rank_score
-from citewell.search.dispatch import TIMEOUT_SECONDS, Dispatch, Job, Reply, SearchClient
+from citewell.search.dispatch import TIMEOUT_SECONDS, Dispatch, Job, ProviderReply, SearchClient
 from citewell.search.filters import asked_filters, permitted, report_filters
 from citewell.search.providers import PROVIDER_NAMES, chosen_providers
 from citewell.search.providers.base import Provider, ProviderFailed, Search
@@ -103,7 +103,7 @@ async def find_results(run: Run, options: FindOptions, context: Context) -> Run:
 
 async def _search_folder(
     providers: list[Provider], searches: list[Search], context: Context
-) -> tuple[list[Reply], list[str], list[str]]:
+) -> tuple[list[ProviderReply], list[str], list[str]]:
     """The folder's replies, its failure, and what it could not search. The web never cuts it short."""
     folder = next((each for each in providers if isinstance(each, Folder)), None)
     if folder is None:
@@ -114,7 +114,10 @@ async def _search_folder(
         return [], [f"Search provider folder {failure}"], []
     pairs = zip(searches, found, strict=True)
     return (
-        [Reply(Job(each, [folder]), folder, folder.capabilities.fit(each), hits) for each, hits in pairs],
+        [
+            ProviderReply(Job(each, [folder]), folder, folder.capabilities.fit(each), hits)
+            for each, hits in pairs
+        ],
         [],
         gaps,
     )
@@ -138,7 +141,7 @@ def _jobs(
     return jobs
 
 
-def _scored(replies: Sequence[Reply], domains: DomainFilter, context: Context) -> list[Result]:
+def _scored(replies: Sequence[ProviderReply], domains: DomainFilter, context: Context) -> list[Result]:
     """Even without Filter Engine, results keep to the operator's lists, and citable snippets to all."""
     operators = DomainFilter.operators(context.settings)
     return [
