@@ -360,6 +360,8 @@ class Outline(Record):
     sections: list[Section]
     # What the research left of the report's budget for the writing.
     tokens_left: int = 0
+    # The searches kept for sections that are not outlined yet.
+    searches_reserved: int = 0
 
 
 class Outputs(Record):

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -223,3 +224,33 @@ async def test_a_gap_is_searched_for_while_the_notes_are_written_and_noted_while
 
     assert order.index("You write") < order.index("last notes")
     assert run.answer.endswith("answers these:\n\n- Who insures it?")
+
+
+@pytest.mark.parametrize(("limits", "early"), [({}, ["Tidewell founded"]), ({"max_searches": 5}, [])])
+async def test_a_search_starts_while_the_outline_is_written(web, make_context, limits, early):
+    written, searched = json.dumps(OUTLINE), []
+    half = written.index("Oyen born")
+
+    class Slow(Model):
+        async def reply(self, messages, generation, *, on_text=None, **more):
+            if messages[0]["content"].startswith("Outline"):
+                for piece in ("{", written[1:half]):
+                    await asyncio.sleep(0.25)
+                    on_text(piece)
+                for _ in range(1000 if early else 30):
+                    await asyncio.sleep(0 if web.queries else 0.01)
+                searched.extend(web.queries)
+                on_text = None
+            return await super().reply(messages, generation, on_text=on_text, **more)
+
+    flow = {
+        stage.name: stage.with_options(limits if stage.name == "Section Researcher" else {})
+        for stage in RESEARCH.stages[:4]
+    }
+    context = replace(make_context(Slow(capable), searxng_url=web.engine.url), flow=flow)
+    run = parse_request(REQUEST)
+    for stage in flow.values():
+        run = await stage(run, context)
+
+    assert searched == early
+    assert sorted(web.queries) == ["How many patents does the annex list?", "Oyen born", "Tidewell founded"]

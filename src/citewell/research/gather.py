@@ -113,7 +113,8 @@ class _Research:
     def _within_limit(self, queries: list[str]) -> list[str]:
         if self.run.intent.needs != "search" or self.run.request.disable_search:
             return []
-        allowed = queries[: self.options.max_searches - len(self.searched)]
+        left = self.options.max_searches - len(self.searched) - self.outline.searches_reserved
+        allowed = queries[: max(left, 0)]
         if len(allowed) < len(queries):
             self.limits.append(f"{self.options.max_searches} searches")
         self.searched += allowed

@@ -1,12 +1,16 @@
 """Report Outliner: the report's title, length and sections, each with its searches."""
 
+from itertools import pairwise
+
 from json_repair import repair_json
 from pydantic import Field
 
 from citewell.answer.phrases import language_name, phrases_for
 from citewell.errors import ModelFailed
 from citewell.events import Progress
-from citewell.models.chat import ChatModel, object_schema
+from citewell.models.chat import ChatModel, TextListener, object_schema
+from citewell.question.draft import Draft, Fields
+from citewell.question.early import EarlySearches
 from citewell.question.model_planner import phrases_in, shareable_turns
 from citewell.records import Outline, Run, Section
 from citewell.stage import Context, Options, stage
@@ -56,7 +60,7 @@ async def outline_report(run: Run, options: OutlineOptions, context: Context) ->
         return run.replace(outline=Outline(title="", words=0, sections=[]))
     outline = None
     if context.chat_model:
-        run, outline = await _by_model(run, options, context.chat_model)
+        run, outline = await _by_model(run, options, context.chat_model, context)
     outline = outline or _by_parts(run, options)
     if generation.max_tokens:
         outline = outline.replace(words=min(outline.words, generation.max_tokens // 2))
@@ -64,7 +68,9 @@ async def outline_report(run: Run, options: OutlineOptions, context: Context) ->
     return run.replace(outline=outline)
 
 
-async def _by_model(run: Run, options: OutlineOptions, model: ChatModel) -> tuple[Run, Outline | None]:
+async def _by_model(
+    run: Run, options: OutlineOptions, model: ChatModel, context: Context
+) -> tuple[Run, Outline | None]:
     rules = INSTRUCTIONS.format(
         today=run.today.isoformat(),
         words=options.words,
@@ -76,14 +82,38 @@ async def _by_model(run: Run, options: OutlineOptions, model: ChatModel) -> tupl
         {"role": "system", "content": f"{rules}\n\n{run.request.instructions}".strip()},
         {"role": "user", "content": f"{earlier}Request: {run.request.query}"},
     ]
+    on_text = _searching_early(run, options, context)
     try:
-        reply = await model.side_call(messages, max_tokens=700, seconds=30, schema=_SCHEMA)
+        reply = await model.side_call(messages, max_tokens=700, seconds=30, schema=_SCHEMA, on_text=on_text)
     except ModelFailed as failure:
         return run.warn(f"Used the question's parts, not the model, for the outline. {failure}"), None
     run = run.replace(usage=run.usage + reply.usage)
     if outline := _outline_in(reply.text, run, options):
         return run, outline
     return run.warn("Used the question's parts for the outline, as the model's reply held none."), None
+
+
+def _searching_early(run: Run, options: OutlineOptions, context: Context) -> TextListener | None:
+    """Takes the outline as it is written, and has each of its searches made at once."""
+    if ("Report Outliner", "Section Researcher") not in pairwise(context.flow) or run.intent.documents:
+        return None
+    started: set[str] = set()
+    # Nothing is searched early that Section Researcher's limit might leave out.
+    reserved = options.max_sections * _QUERIES_A_SECTION - 1
+
+    def search(fields: Fields) -> Fields:
+        written = fields["sections"] if isinstance(fields.get("sections"), list) else []
+        for section in written[: options.max_sections - 1]:
+            queries = phrases_in(section.get("queries")) if isinstance(section, dict) else []
+            for query in set(queries[:_QUERIES_A_SECTION]) - started:
+                started.add(query)
+                sections = [Section(title=query, queries=[query])]
+                outline = Outline(title="", words=0, sections=sections, searches_reserved=reserved)
+                early = context.runtime.get(EarlySearches)
+                early.start(run.replace(outline=outline), ["Section Researcher"], context)
+        return {}
+
+    return Draft(search).write
 
 
 def _outline_in(reply: str, run: Run, options: OutlineOptions) -> Outline | None:
