@@ -19,9 +19,9 @@ from pathlib import Path
 
 import numpy as np
 
-from citewell.claims.check import judge
 from citewell.claims.compare import Hypothesis
 from citewell.claims.evidence import Evidence
+from citewell.claims.judge import judge
 from citewell.claims.standalone import load_verifier
 from citewell.runtime import Runtime
 from citewell.stage import Context

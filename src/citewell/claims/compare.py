@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from citewell.claims.details import missing_names, missing_numbers
-from citewell.claims.evidence import Evidence, Sentence, covering_sentences, excerpt, roots, with_context
+from citewell.claims.evidence import Evidence, Sentence, covering_sentences, excerpt, stems, with_context
 from citewell.text import estimate_tokens, shorten
 
 # The model's time grows faster than its input, and a short claim needs few sentences.
@@ -45,15 +45,21 @@ class Comparison:
     names: list[str]
 
     @property
+    def missing(self) -> list[str]:
+        return self.numbers + self.names
+
+    @property
     def premise(self) -> str:
         return excerpt(self.sentences)
 
     @property
     def quote(self) -> Sentence | None:
         """A question or a heading may share every word with the claim, and still says nothing."""
-        wanted = roots(self.hypothesis.text)
-        telling = [sentence for sentence in self.sentences if sentence.tells and sentence.roots & wanted]
-        return max(telling, key=lambda sentence: len(sentence.roots & wanted), default=None)
+        wanted = stems(self.hypothesis.text)
+        statements = [
+            sentence for sentence in self.sentences if sentence.is_statement and sentence.stems & wanted
+        ]
+        return max(statements, key=lambda sentence: len(sentence.stems & wanted), default=None)
 
     @property
     def flips_negation(self) -> bool:
@@ -68,10 +74,10 @@ class Comparison:
     @property
     def needed(self) -> list[Evidence]:
         """The passages that the claim rests on: the best, and each that adds a number or several words."""
-        lacking = roots(self.hypothesis.text)
+        lacking = stems(self.hypothesis.text)
         needed: list[Evidence] = []
         for passage in (sentence.evidence for sentence in self.covering or self.sentences[:1]):
-            added = lacking & passage.roots
+            added = lacking & passage.stems
             if not needed or len(added) > 1 or any(map(str.isdigit, added)):
                 needed.append(passage)
                 lacking -= added
@@ -81,10 +87,10 @@ class Comparison:
 def compare(hypothesis: Hypothesis, passages: Sequence[Evidence], room: int = 0) -> Comparison:
     """`room` is the size of the excerpt in tokens, which by default follows the claim's."""
     claim = hypothesis.text
-    wanted = roots(claim)
+    wanted = stems(claim)
     room = room or min(round(_LEAST_TOKENS + _TOKENS_A_TOKEN * estimate_tokens(claim)), _MOST_TOKENS)
-    covering = covering_sentences(wanted, roots(hypothesis.before), passages, room)
-    found = frozenset().union(*(wanted & passage.roots for passage in passages))
+    covering = covering_sentences(wanted, stems(hypothesis.before), passages, room)
+    found = frozenset().union(*(wanted & passage.stems for passage in passages))
     known = [passage.details for passage in passages]
     return Comparison(
         hypothesis,

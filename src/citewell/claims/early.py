@@ -8,7 +8,7 @@ import asyncio
 from dataclasses import replace
 from functools import wraps
 
-from citewell.claims.attribute import Checker
+from citewell.claims.checker import Checker
 from citewell.claims.evidence import Evidence
 from citewell.claims.split import Statement, split_statements
 from citewell.claims.verify import verify_claims

@@ -21,13 +21,13 @@ _LONGEST_ROW = 1000
 _PIECE = re.compile(r"\S(?:.{0,450}(?:\Z|[,;，；]|(?=\s))|.{450})", re.DOTALL)
 
 
-def roots(text: str) -> frozenset[str]:
+def stems(text: str) -> frozenset[str]:
     """The first letters of each content word, which "Portugal" shares with "Portuguese"."""
     return frozenset(term if term.isdigit() else term[:4] for term in terms(text))
 
 
-def name_roots(text: str) -> frozenset[str]:
-    return roots(" ".join(re.findall(r"\b[A-ZÀ-Þ]\w+", text)))
+def name_stems(text: str) -> frozenset[str]:
+    return stems(" ".join(re.findall(r"\b[A-ZÀ-Þ]\w+", text)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +37,13 @@ class Sentence:
     text: str
     # The text as the model reads it, which for a table row names the columns.
     reading: str
-    roots: frozenset[str]
+    stems: frozenset[str]
     tokens: int
     # The heading or lead-in that it stands under, such as "These claims are false:".
     introduction: "Sentence | None"
 
     @property
-    def tells(self) -> bool:
+    def is_statement(self) -> bool:
         return not (self.text.rstrip('*_"”’').endswith(("?", "？")) or self.text.startswith("#"))
 
 
@@ -67,8 +67,8 @@ class Evidence:
         return Details(f"{self.caption}\n{self.text}")
 
     @cached_property
-    def roots(self) -> frozenset[str]:
-        return roots(self.caption).union(*(sentence.roots for sentence in self.sentences))
+    def stems(self) -> frozenset[str]:
+        return stems(self.caption).union(*(sentence.stems for sentence in self.sentences))
 
     @cached_property
     def sentences(self) -> list[Sentence]:
@@ -77,7 +77,7 @@ class Evidence:
         for text, reading in _readings(self.text):
             if re.search(r"\w", reading := _MARKUP.sub("", reading)):
                 introduces = _INTRODUCES.match(text)
-                size = roots(reading), estimate_tokens(reading)
+                size = stems(reading), estimate_tokens(reading)
                 found.append(Sentence(self, len(found), text, reading, *size, introduction))
                 introduction = found[-1] if introduces else introduction
         return found
@@ -105,28 +105,30 @@ def _sentences_of(line: str) -> Iterator[str]:
 
 def nearest_sentence(text: str, passages: Sequence[Evidence]) -> Sentence | None:
     """The one that shares most words with the text, or else the first. Headings and questions come last."""
-    wanted = roots(text)
+    wanted = stems(text)
     sentences = (sentence for passage in passages for sentence in passage.sentences)
-    return max(sentences, key=lambda sentence: (sentence.tells, len(sentence.roots & wanted)), default=None)
+    return max(
+        sentences, key=lambda sentence: (sentence.is_statement, len(sentence.stems & wanted)), default=None
+    )
 
 
 def covering_sentences(
     wanted: frozenset[str], topic: frozenset[str], passages: Sequence[Evidence], room: int
 ) -> list[Sentence]:
-    """The fewest sentences that hold most of the wanted roots, the best first, in about `room` tokens.
+    """The fewest sentences that hold most of the wanted stems, the best first, in about `room` tokens.
 
     Of two that are as good, the one whose passage is more about the claim and its topic wins.
     """
-    about = {passage: (len(passage.roots & wanted), len(passage.roots & topic)) for passage in passages}
-    left = [sentence for passage in passages for sentence in passage.sentences if sentence.roots & wanted]
+    about = {passage: (len(passage.stems & wanted), len(passage.stems & topic)) for passage in passages}
+    left = [sentence for passage in passages for sentence in passage.sentences if sentence.stems & wanted]
     chosen: list[Sentence] = []
     uncovered = wanted
     while left:
-        best = max(left, key=lambda s: (len(s.roots & uncovered), len(s.roots & wanted), about[s.evidence]))
+        best = max(left, key=lambda s: (len(s.stems & uncovered), len(s.stems & wanted), about[s.evidence]))
         chosen.append(best)
-        uncovered -= best.roots | roots(best.evidence.caption)
+        uncovered -= best.stems | stems(best.evidence.caption)
         room -= best.tokens
-        left = [sentence for sentence in left if sentence.roots & uncovered and sentence.tokens <= room]
+        left = [sentence for sentence in left if sentence.stems & uncovered and sentence.tokens <= room]
     return chosen
 
 
@@ -144,7 +146,7 @@ def with_context(
     used = {sentence.evidence for sentence in covering}
     rest = sorted(
         (sentence for passage in passages for sentence in passage.sentences),
-        key=lambda s: -len(s.roots & wanted) - ((s.evidence, s.position) in near) - (s.evidence in used),
+        key=lambda s: -len(s.stems & wanted) - ((s.evidence, s.position) in near) - (s.evidence in used),
     )
     room -= sum(sentence.tokens for sentence in chosen)
     for sentence in (*around, *rest):

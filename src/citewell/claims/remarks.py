@@ -18,7 +18,7 @@ _SOURCES_OR_SELF = re.compile(
 )
 
 
-def speaks_of_sources(sentence: str) -> bool:
+def mentions_sources(sentence: str) -> bool:
     """A remark that names neither them nor its writer, such as "The cause is unknown", may be a claim."""
     return bool(_SOURCES_OR_SELF.search(sentence))
 

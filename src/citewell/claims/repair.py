@@ -6,9 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import BaseModel, ValidationError
 
-from citewell.claims.attribute import Checker
-from citewell.claims.evidence import roots
-from citewell.claims.outcome import Checked
+from citewell.claims.checker import Checked, Checker
+from citewell.claims.evidence import stems
 from citewell.claims.split import inline_text
 from citewell.errors import ModelFailed
 from citewell.markers import MARKER, without_markers
@@ -99,8 +98,8 @@ def _within_window(
 
 def _chunks_for(fault: Checked, checker: Checker) -> Iterator[str]:
     yield from fault.statement.cited
-    wanted = roots(fault.claim.text)
-    yield from sorted(checker.evidence, key=lambda one: -len(checker.evidence[one].roots & wanted))[
+    wanted = stems(fault.claim.text)
+    yield from sorted(checker.evidence, key=lambda one: -len(checker.evidence[one].stems & wanted))[
         :_OTHER_CHUNKS
     ]
 

@@ -62,7 +62,7 @@ async def opinions_of(model: CrossEncoder, comparison: Comparison, premises: Seq
 
 
 def signals_of(comparison: Comparison, opinion: Opinion) -> tuple[float, ...]:
-    missing = math.log1p(len(comparison.numbers) + len(comparison.names))
+    missing = math.log1p(len(comparison.missing))
     return opinion.log_odds, comparison.coverage, missing, 1
 
 

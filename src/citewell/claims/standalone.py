@@ -7,12 +7,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, ValidationError, field_validator
 
-from citewell.claims.attribute import Checker, Finding
-from citewell.claims.check import judge
+from citewell.claims.checker import Checker
 from citewell.claims.code import code_warnings
 from citewell.claims.compare import Hypothesis
 from citewell.claims.evidence import Evidence
-from citewell.claims.outcome import check_statements, reason_for
+from citewell.claims.judge import judge
 from citewell.claims.split import Marker, split_at
 from citewell.claims.wording import wording_for
 from citewell.errors import BadRequest
@@ -97,14 +96,15 @@ async def check_claim(row: ClaimToCheck, context: Context) -> dict[str, Any]:
     # Where the source has footnotes or indexes too, a number in brackets may be a part of the claim.
     text = row.claim if re.search(r"\w\[\d{1,3}\]", row.claim) else without_markers(row.claim)
     verdict = await judge(Hypothesis(text.strip(), question=row.question), [Evidence(row.evidence)], context)
-    finding = Finding(verdict, [], verdict.comparison.numbers + verdict.comparison.names)
-    said = {
+    result = {
+        "id": row.id,
+        "status": verdict.status,
+        "score": verdict.score,
         "quote": verdict.quote.text if verdict.quote else "",
-        "reason": reason_for(finding, wording_for("en")),
+        "reason": verdict.reason(wording_for("en")),
     }
-    result = {"id": row.id, "status": verdict.status, "score": verdict.score} | said
-    return result | (
-        {"warnings": [verdict.warning or _SWITCHED_OFF]} if verdict.status == "unchecked" else {}
+    return (
+        result | {"warnings": [verdict.warning or _SWITCHED_OFF]} if verdict.status == "unchecked" else result
     )
 
 
@@ -115,7 +115,7 @@ async def check_answer(row: AnswerToCheck, context: Context) -> dict[str, Any]:
     written = list(_markers_in(row.answer))
     markers = [one if one.chunk_id in checker.evidence else one._replace(chunk_id="") for one in written]
     statements = await asyncio.to_thread(split_at, row.answer, markers)
-    checked = await check_statements(statements, checker, wording_for("en"), MAX_CLAIMS)
+    checked = await checker.check_all(statements, wording_for("en"), MAX_CLAIMS)
 
     warnings = [one.warning or _SWITCHED_OFF for one in checked if one.claim.status == "unchecked"]
     if unknown := [marker.chunk_id for marker in written if marker.chunk_id not in checker.evidence]:

@@ -7,10 +7,9 @@ from collections.abc import Iterable, Sequence
 
 from pydantic import Field
 
-from citewell.claims.attribute import Checker
+from citewell.claims.checker import Checked, Checker, unchecked
 from citewell.claims.code import code_warnings
 from citewell.claims.evidence import Evidence, nearest_sentence
-from citewell.claims.outcome import Checked, check_statements, unchecked
 from citewell.claims.repair import repair
 from citewell.claims.split import Statement, split_quotes, split_statements
 from citewell.claims.wording import Wording, wording_for
@@ -73,7 +72,7 @@ async def _check(run: Run, checker: Checker, options: VerifyOptions) -> list[Che
     if run.evidence_gap:
         # An admission of a gap cites nothing, whatever its language.
         statements = [statement for statement in statements if statement.cited]
-    return await check_statements(statements, checker, wording, options.max_claims)
+    return await checker.check_all(statements, wording, options.max_claims)
 
 
 async def _is_refusal(run: Run, checked: Sequence[Checked], checker: Checker) -> bool:
@@ -81,8 +80,8 @@ async def _is_refusal(run: Run, checked: Sequence[Checked], checker: Checker) ->
     if run.answer_is_quoted or any(one.statement.cited or one.claim.status == "supported" for one in checked):
         return False
     for opening in split_statements(run.answer, checker.evidence)[:1]:
-        finding = await checker.check(opening)
-        return finding is None or finding.verdict.is_remark
+        verdict = await checker.check(opening)
+        return verdict is None or verdict.is_remark
     return False
 
 

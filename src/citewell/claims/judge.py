@@ -3,14 +3,15 @@
 import asyncio
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from citewell.claims import scoring
 from citewell.claims.compare import Comparison, Hypothesis, compare
-from citewell.claims.evidence import Evidence, Sentence, name_roots
+from citewell.claims.evidence import Evidence, Sentence, name_stems
 from citewell.claims.language import is_english
-from citewell.claims.remarks import is_remark
+from citewell.claims.remarks import is_remark, mentions_sources
 from citewell.claims.scoring import NEUTRAL
+from citewell.claims.wording import Wording
 from citewell.models.cross_encoder import CrossEncoder
 from citewell.models.local import LocalModels, Role
 from citewell.records import ClaimStatus
@@ -22,6 +23,7 @@ _LONGEST_CLAIM = 1200
 _TOKENS_ACROSS_LANGUAGES = 260
 _LEAST_COVERAGE = 0.5
 _QUOTE_CANDIDATES = 4
+_DETAILS_SHOWN = 4
 _SUBJECT_WORDS = 3
 
 
@@ -29,17 +31,33 @@ _SUBJECT_WORDS = 3
 class Verdict:
     comparison: Comparison
     quote: Sentence | None
+    # The claim's numbers and names that its source lacks.
+    not_in_source: list[str]
     status: ClaimStatus = "unchecked"
     score: float = NEUTRAL
     is_contradicted: bool = False
     is_remark: bool = False
     # Why the claim is unchecked.
     warning: str | None = None
+    # The chunks that the claim should cite, which Checker decides.
+    chunk_ids: list[str] = field(default_factory=list)
+
+    def reason(self, wording: Wording) -> str:
+        details = ", ".join(self.not_in_source[:_DETAILS_SHOWN])
+        if self.status in ("supported", "unchecked"):
+            return wording.not_checked if self.status == "unchecked" else ""
+        if self.is_remark:
+            return wording.remark if mentions_sources(self.comparison.hypothesis.text) else wording.unclear
+        if self.is_contradicted and self.quote and self.status == "unsupported":
+            return wording.contradicted_without.format(details=details) if details else wording.contradicted
+        if details:
+            return wording.lacks.format(details=details)
+        return wording.absent if self.status == "unsupported" else wording.unclear
 
 
 async def judge(hypothesis: Hypothesis, passages: Sequence[Evidence], context: Context) -> Verdict:
     comparison, english = await asyncio.to_thread(_read, hypothesis, passages)
-    verdict = Verdict(comparison, comparison.quote)
+    verdict = Verdict(comparison, comparison.quote, comparison.missing)
     if len(hypothesis.text) > _LONGEST_CLAIM or not re.search(r"\w", hypothesis.text):
         return replace(verdict, warning="Some claims were not checked: they are too long, or have no words.")
     models = context.runtime.get(LocalModels)
@@ -81,7 +99,7 @@ def _read(hypothesis: Hypothesis, passages: Sequence[Evidence]) -> tuple[Compari
 
 def _names_its_subject(comparison: Comparison) -> bool:
     opening = " ".join(comparison.hypothesis.text.split()[:_SUBJECT_WORDS])
-    return ":" not in opening and any(name_roots(opening) & passage.roots for passage in comparison.passages)
+    return ":" not in opening and any(name_stems(opening) & passage.stems for passage in comparison.passages)
 
 
 def _read_whole(comparison: Comparison) -> bool:
@@ -92,7 +110,9 @@ async def _find_quote(model: CrossEncoder, verdict: Verdict) -> Sentence | None:
     """The sentence that supports the claim best by itself, or else contradicts it."""
     if verdict.score < NEUTRAL and not verdict.is_contradicted:
         return None
-    candidates = [sentence for sentence in verdict.comparison.sentences if sentence.tells][:_QUOTE_CANDIDATES]
+    candidates = [sentence for sentence in verdict.comparison.sentences if sentence.is_statement][
+        :_QUOTE_CANDIDATES
+    ]
     opinions = await scoring.opinions_of(model, verdict.comparison, [one.reading for one in candidates])
     merits = [one.is_contradicted if verdict.is_contradicted else one.log_odds for one in opinions]
     return candidates[merits.index(max(merits))] if candidates else None
