@@ -5,7 +5,6 @@ An adapter names the weights that it was trained on, so it serves a copy in a fo
 
 import hashlib
 import json
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,8 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 from safetensors.numpy import load_file
 
-ADAPTERS = sorted(Path(__file__).parent.glob("*.safetensors"))
+from citewell.models.store import ADAPTERS
+
 # Fine-tuning changes this tensor, so it tells apart models of one shape.
 _TELLING = "pooler.dense.bias"
 

@@ -21,7 +21,6 @@ from citewell.models.store import POOLING
 Floats = NDArray[np.float32]
 
 _ORT = "com.microsoft"
-_BLOCK = 128
 _HEADS = {
     "bert": ("pooler.dense", "Tanh", "classifier"),
     "roberta": ("classifier.dense", "Tanh", "classifier.out_proj"),
@@ -113,6 +112,8 @@ class _Encoder:
     def encode(self, first_token_only: bool) -> str:
         op, hidden = self.op, self.embed()
         layers = self.config["num_hidden_layers"]
+        # RoBERTa and DeBERTa have outliers there, beside which one scale would round the rest to zero.
+        feed_forward = self.linear if self.config["model_type"] == "bert" else self.outlier_proof_linear
         for number in range(layers):
             layer = f"encoder.layer.{number}"
             attended = self.attend(hidden, f"{layer}.attention.self")
@@ -120,10 +121,8 @@ class _Encoder:
                 hidden, attended = (op("Slice", states, [0], [1], [1]) for states in (hidden, attended))
             mixed = op("Add", hidden, self.linear(attended, f"{layer}.attention.output.dense"))
             hidden = self.normalize(mixed, f"{layer}.attention.output.LayerNorm")
-            wide = op("Gelu", self.linear(hidden, f"{layer}.intermediate.dense"), domain=_ORT)
-            # RoBERTa and DeBERTa have outliers here, beside which one scale would round the rest to zero.
-            narrow = self.linear if self.config["model_type"] == "bert" else self.blockwise_linear
-            mixed = op("Add", hidden, narrow(wide, f"{layer}.output.dense"))
+            wide = op("Gelu", feed_forward(hidden, f"{layer}.intermediate.dense"), domain=_ORT)
+            mixed = op("Add", hidden, feed_forward(wide, f"{layer}.output.dense"))
             hidden = self.normalize(mixed, f"{layer}.output.LayerNorm")
         return hidden
 
@@ -155,23 +154,24 @@ class _Encoder:
         return self.op("Add", self.op("MatMul", hidden, matrix.T), bias)
 
     def linear(self, hidden: str, name: str) -> str:
-        matrix, bias = self.parameters(name)
+        return self.product(hidden, *self.parameters(name))
+
+    def product(self, hidden: str, matrix: Floats, *bias: Floats) -> str:
         whole, scales = _quantize(matrix)
         # Without a real zero point, onnxruntime skips its guard against overflow on x86 without VNNI.
         zero_point = np.zeros(len(whole), np.int8)
         return self.op(
-            "DynamicQuantizeMatMul", hidden, whole.T, scales.ravel(), zero_point, bias, domain=_ORT
+            "DynamicQuantizeMatMul", hidden, whole.T, scales.ravel(), zero_point, *bias, domain=_ORT
         )
 
-    def blockwise_linear(self, hidden: str, name: str) -> str:
-        matrix, bias = self.parameters(name)
-        rows, columns = matrix.shape
-        whole, scales = _quantize(matrix.reshape(rows, -1, _BLOCK))
-        unsigned = (whole.astype(np.int16) + 128).astype(np.uint8)
-        layout = {"N": rows, "K": columns, "bits": 8, "block_size": _BLOCK, "accuracy_level": 4}
-        return self.op(
-            "Add", self.op("MatMulNBits", hidden, unsigned, scales.ravel(), domain=_ORT, **layout), bias
-        )
+    def outlier_proof_linear(self, hidden: str, name: str) -> str:
+        """Each token and each column of large weights gets a scale of its own."""
+        op, (matrix, bias) = self.op, self.parameters(name)
+        columns = np.abs(matrix).max(axis=0)
+        columns = np.maximum(columns / (2 * np.median(columns)), 1)
+        hidden = op("Mul", hidden, columns)
+        tokens = op("Max", op("ReduceMax", op("Abs", hidden), axes=[-1]), np.float32(0.01))
+        return op("Add", op("Mul", self.product(op("Div", hidden, tokens), matrix / columns), tokens), bias)
 
     def attend(self, hidden: str, name: str) -> str:
         op, suffix = self.op, "_proj" if self.is_deberta else ""

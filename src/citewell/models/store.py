@@ -17,9 +17,10 @@ GRAPH = "model.onnx"
 # Only an embedding model has this file.
 POOLING = "1_Pooling/config.json"
 MAX_TOKENS = 512
+ADAPTERS = sorted(Path(__file__).parent.glob("*.safetensors"))
 
-# Raise this when the graph or an adapter changes, so that stored models are converted again.
-_FORMAT = 3
+# Raise this when the graph changes, so that stored models are converted again.
+_FORMAT = 4
 _SOURCE_FILES = ["config.json", "tokenizer.json", "model.safetensors"]
 _HUB_SECONDS = 8
 _CHECKSUM = "checksum"
@@ -75,7 +76,7 @@ class ModelStore:
 
 
 def _stored_name(model: str) -> str:
-    identity = f"{_FORMAT} {model}"
+    identity = f"{_FORMAT} {[zlib.crc32(adapter.read_bytes()) for adapter in ADAPTERS]} {model}"
     for name in _SOURCE_FILES:
         if (path := Path(model, name).expanduser()).is_file():
             identity += f" {path.resolve()} {path.stat().st_mtime_ns}"
