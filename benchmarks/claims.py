@@ -13,7 +13,7 @@ import shlex
 import subprocess
 import tempfile
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from functools import cache
 from pathlib import Path
 
@@ -97,23 +97,30 @@ def auc(yes, no):
     return (1 + np.sign(yes[:, None] - no).mean()) / 2
 
 
+def interval(claims, hits):
+    """For the share of hits, at 95%. Errors come in runs, so whole sources are drawn again."""
+    sources = np.unique([claim.group for claim in claims], return_inverse=True)[1]
+    drawn = np.random.default_rng(0).integers(sources.max() + 1, size=(2000, sources.max() + 1))
+    shares = np.bincount(sources, hits)[drawn].sum(axis=1) / np.bincount(sources)[drawn].sum(axis=1)
+    return "{:.0%} to {:.0%}".format(*np.quantile(shares, [0.025, 0.975]))
+
+
 def report(name, claims, verdicts, seconds):
-    statuses, scores = defaultdict(Counter), defaultdict(list)
-    for claim, (status, score) in zip(claims, verdicts, strict=True):
-        statuses[claim.kind, claim.supported][status] += 1
-        scores[claim.kind, claim.supported].append(score)
+    statuses, scores = map(np.array, zip(*verdicts, strict=True))
+    rows = defaultdict(list)
+    for number, claim in enumerate(claims):
+        rows[claim.kind, claim.supported].append(number)
     print(f"\n{name:44}{'claims':>8}", *(f"{status:>11}" for status in STATUSES))
-    for key, title in NAMES.items():
-        if total := statuses[key].total():
-            print(f"{title:44}{total:8}", *(f"{statuses[key][status] / total:11.1%}" for status in STATUSES))
-    if scores["marked", False]:
-        area = auc(np.array(scores["recent", True]), np.array(scores["marked", False]))
-        print(f"Real answers: AUC {area:.3f}")
-        classes = [(np.array(scores[kind, True]), np.array(scores[kind, False])) for kind in HARD]
-        table = np.array(
-            [[50 * ((yes >= 0.5).mean() + (no < 0.5).mean()), auc(yes, no)] for yes, no in classes]
-        )
-        for kind, (accuracy, area) in zip([*HARD, "mean"], [*table, table.mean(axis=0)], strict=True):
+    for key in filter(rows.get, NAMES):
+        shares = (f"{np.mean(statuses[rows[key]] == status):11.1%}" for status in STATUSES)
+        print(f"{NAMES[key]:44}{len(rows[key]):8}", *shares)
+    if errors := rows["marked", False]:
+        for status in ("supported", "unsupported"):
+            print(f"Errors {status}: {interval([claims[n] for n in errors], statuses[errors] == status)}")
+        print(f"Real answers: AUC {auc(scores[rows['recent', True]], scores[errors]):.3f}")
+        classes = [(scores[rows[kind, True]], scores[rows[kind, False]]) for kind in HARD]
+        table = [[50 * ((yes >= 0.5).mean() + (no < 0.5).mean()), auc(yes, no)] for yes, no in classes]
+        for kind, (accuracy, area) in zip([*HARD, "mean"], [*table, np.mean(table, axis=0)], strict=True):
             print(f"Hard claims, {kind}: balanced accuracy {accuracy:.1f}, AUC {area:.3f}")
     print(f"{seconds / len(claims) * 1000:.0f} CPU ms a claim", flush=True)
 

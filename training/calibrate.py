@@ -11,11 +11,12 @@ from benchmarks.claims import HARD, labelled_claims
 from citewell.claims import scoring
 from citewell.claims.compare import compare
 from citewell.claims.evidence import Evidence
+from citewell.claims.judge import consult
 from citewell.models.local import LocalModels
 from citewell.runtime import Runtime
 
 # The shares of faithful claims in real answers that may be unsupported, and not supported.
-FALSE_ALARMS, NOT_CONFIRMED = 0.025, 0.1
+FALSE_ALARMS, NOT_CONFIRMED = 0.025, 0.18
 
 
 async def signals_for(claims):
@@ -25,8 +26,7 @@ async def signals_for(claims):
         signals = []
         for claim in claims:
             comparison = compare(claim.hypothesis, [Evidence(text) for text in claim.passages])
-            (opinion,) = await scoring.opinions_of(models.verifier, comparison, [comparison.premise])
-            signals.append(scoring.signals_of(comparison, opinion))
+            signals.append(scoring.signals_of(*await consult(models.verifier, comparison)))
         return np.array(signals)
 
 
@@ -45,10 +45,12 @@ def main():
     signals = asyncio.run(signals_for(claims))
     supported = np.array([claim.supported for claim in claims])
     is_hard = np.array([claim.kind in HARD for claim in claims])
-    # Real and hard claims count alike, and so do the supported and the unsupported.
+    # The supported count as much as the unsupported, and real claims twice as much as hard ones.
     sizes = Counter(zip(is_hard, supported, strict=True))
     weights = fit(
-        signals, supported, np.array([0.25 / sizes[key] for key in zip(is_hard, supported, strict=True)])
+        signals,
+        supported,
+        np.array([(2 - hard) / 6 / sizes[hard, good] for hard, good in zip(is_hard, supported, strict=True)]),
     )
     faithful = signals[supported & ~is_hard]
     weights[-1] -= np.quantile(faithful @ weights, FALSE_ALARMS)

@@ -2,7 +2,7 @@
 
 import re
 
-from training.invented import PHRASES
+from training.invented import PHRASES, lowered
 
 NUMBER = re.compile(r"(?<![\w.,])\d+(?:[.,]\d+)*")
 NAME = re.compile(r"(?<=[a-z,;] )[A-Z][a-z]+(?: [A-Z][a-z]+)*|^[A-Z][a-z]+(?: [A-Z][a-z]+)+")
@@ -20,6 +20,9 @@ CLAUSE = re.compile(
 OPPOSITES = {one: other for pair in PHRASES["opposites"] for one, other in (pair, pair[::-1])}
 OPPOSITES |= dict(PHRASES["overstatements"])
 OPPOSITE = re.compile(rf"\b(?:{'|'.join(OPPOSITES)})\b")
+UNITS = {unit: [other for other in kind if other != unit] for kind in PHRASES["units"] for unit in kind}
+UNIT = re.compile(rf"[$€£]|\b(?:{'|'.join(filter(str.isalpha, UNITS))})\b")
+JOINT = re.compile(r" (?:to|by|for|after|before|because|with|in|from|that|when|who|which) (?=\S+ \S+ \S)")
 
 
 def _replace_one(pattern, text, rng, replacement):
@@ -76,6 +79,32 @@ def negated(claim, source, other, rng):
     )
 
 
+def denied(claim, source, other, rng):
+    is_plain = PREDICATE.fullmatch(claim) and ":" not in claim and len(claim) < 120
+    return rng.choice(PHRASES["denials"]).format(lowered(claim)) if is_plain else None
+
+
+def changed_unit(claim, source, other, rng):
+    return _replace_one(UNIT, claim, rng, lambda unit: rng.choice(UNITS[unit]))
+
+
+def spliced(claim, source, other, rng):
+    """The claim ends as an unrelated sentence of its source does, so that all its words are the source's."""
+    words = set(re.findall(r"\w{5,}", claim))
+    ends = [
+        (ours.start(), sentence[theirs.start() :])
+        for sentence in re.findall(r"[A-Z][^.!?\n\"]{30,200}\.", source)
+        if not words & set(re.findall(r"\w{5,}", sentence))
+        for ours in JOINT.finditer(claim, 25)
+        for theirs in JOINT.finditer(sentence)
+        if ours[0] == theirs[0] and len(sentence) - theirs.start() < 70
+    ]
+    if not ends:
+        return None
+    cut, end = rng.choice(ends)
+    return claim[:cut] + end
+
+
 def opposite(claim, source, other, rng):
     return _replace_one(OPPOSITE, claim, rng, OPPOSITES.get)
 
@@ -85,7 +114,8 @@ def added_clause(claim, source, other, rng):
     return f"{claim.rstrip('.')}{rng.choice(clauses)}." if clauses else None
 
 
-SPOILERS = [changed_number, misplaced_number, misplaced_name, foreign_name, negated, opposite, added_clause]
+SPOILERS = [changed_number, misplaced_number, changed_unit, misplaced_name, foreign_name]
+SPOILERS += [negated, denied, opposite, spliced, added_clause]
 
 
 def spoiled(claim, source, other, rng):

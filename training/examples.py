@@ -8,16 +8,16 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from citewell.claims.compare import Hypothesis
-from citewell.claims.evidence import Evidence
+from citewell.claims.compare import Hypothesis, compare
+from citewell.claims.evidence import Evidence, stems
 from citewell.claims.split import inline_text
 from training import edits
 from training.example import ABSENT, REMARK, SUPPORTED, UNSUPPORTED, example
 from training.invented import Inventor
 from training.labelled import claims_of, hard_claims, part_of, read_answers, read_lines, write_lines
 
-INVENTED = {"attributes": 18, "roles": 8, "commands": 3, "myths": 6, "gaps": 4}
-INVENTED_BATCHES = 200
+INVENTED = {"attributes": 18, "roles": 8, "commands": 3, "myths": 6, "gaps": 8}
+INVENTED_BATCHES = 100
 # The answers' prompt numbered its passages, and Citewell's does not.
 PASSAGE_REFERENCE = re.compile(r" ?\((?:[^()]{0,20})passages? \d[^()]*\)", re.IGNORECASE)
 PASSAGE = re.compile(r"\b(?:the )?passages? \d(?:(?:,| and|, and) \d)*", re.IGNORECASE)
@@ -37,10 +37,26 @@ def in_some_context(hypothesis, rng):
     return Hypothesis(hypothesis.text, hypothesis.before * (dice > 0.2), hypothesis.question * (dice > 0.35))
 
 
+def without_support(hypothesis, passages, rng):
+    """The passages less the sentences that a part of the claim rests on, or None if others say as much."""
+    wanted, covering = stems(hypothesis.text), compare(hypothesis, passages).covering
+    if not covering:
+        return None
+    gone = rng.choice(covering[:2])
+    own = (gone.stems & wanted).difference(*(one.stems for one in covering if one is not gone))
+    kept = [[one for one in passage.sentences if len(one.stems & own) < 2] for passage in passages]
+    lost = own.difference(*(one.stems for sentences in kept for one in sentences))
+    if len(lost) < 3:
+        return None
+    return [Evidence("\n".join(one.text for one in sentences)) for sentences in kept]
+
+
 def variants(hypothesis, passages, other, rng):
     """A supported claim as a table's cell, and spoiled."""
     if rng.random() < 0.4 and (cell := edits.as_cell(hypothesis.text, rng)):
         yield example("form", in_some_context(replace(hypothesis, text=cell), rng), passages, SUPPORTED)
+    if rng.random() < 0.4 and (rest := without_support(hypothesis, passages, rng)):
+        yield example("withheld", in_some_context(hypothesis, rng), rest, ABSENT)
     wrong, rule = edits.spoiled(hypothesis.text, " ".join(one.text for one in passages), other, rng)
     if wrong:
         wrong = (rng.random() < 0.25 and edits.as_cell(wrong, rng)) or wrong
@@ -61,10 +77,13 @@ def from_answers(answers, strangers, rng):
             yield example("gaps", hypothesis, passages, REMARK)
         if GAP.search(text) or len(text) < 10 or claim.supported is None:
             continue
+        if rng.random() < 0.1:
+            # An error in the sentence before is no fault of this one.
+            wrong, _ = edits.spoiled(hypothesis.before, claim.passages[0], "", rng)
+            hypothesis = replace(hypothesis, before=wrong or hypothesis.before)
         yield example(claim.kind, in_some_context(hypothesis, rng), passages, labels)
         if claim.supported:
-            for _ in range(2):
-                yield from variants(hypothesis, passages, rng.choice(strangers)["answer"], rng)
+            yield from variants(hypothesis, passages, rng.choice(strangers)["answer"], rng)
         else:
             yield example(claim.kind, hypothesis, passages, labels)
             yield example(claim.kind, Hypothesis(hypothesis.text), passages, labels)
@@ -103,9 +122,19 @@ def copies(pages, rng):
             yield example("copy", in_some_context(Hypothesis(*rng.choice(plain)), rng), [chunk], SUPPORTED)
 
 
-def invent(prose, questions, rng):
+def gaps_among_claims(answers, questions, rng):
+    """A remark on the sources that follows a claim which they support."""
+    inventor = Inventor(rng, [], [])
+    for answer in answers:
+        if claims := [claim for claim in claims_of(answer) if claim.supported]:
+            claim, remark = rng.choice(claims), inventor.wording("gaps", rng.choice(questions))
+            hypothesis = Hypothesis(remark, claim.hypothesis.text, rng.choice(["", answer["question"]]))
+            yield example("gaps_among_claims", hypothesis, [evidence_of(rng.choice(claim.passages))], REMARK)
+
+
+def invent(counts, prose, questions, rng):
     inventor = Inventor(rng, prose, questions)
-    return [getattr(inventor, kind)() for kind, count in INVENTED.items() for _ in range(count)]
+    return [getattr(inventor, kind)() for kind, count in counts.items() for _ in range(count)]
 
 
 def grouped(items, key):
@@ -133,7 +162,7 @@ def jobs(data, rng):
     documents = [
         {"title": "", "body": row["text"]} for row in read_lines(data / "conversations/documents.jsonl.gz")
     ]
-    yield partial(copies, rng.sample(pages + documents, 1000))
+    yield partial(copies, rng.sample(pages + documents, 400))
 
     sentences = (text for page in pages for text in re.split(r"(?<=[a-z]\.)\s+", page["body"][:3000]))
     prose = [text for text in sentences if PLAIN_SENTENCE.fullmatch(text)]
@@ -142,7 +171,9 @@ def jobs(data, rng):
     ]
     asked += [answer["question"] for answer in answers if answer["task"] == "qa"]
     for _ in range(INVENTED_BATCHES):
-        yield partial(invent, rng.sample(prose, 60), rng.sample(asked, 10))
+        yield partial(invent, INVENTED, rng.sample(prose, 60), rng.sample(asked, 10))
+    yield partial(invent, {"near_copies": 500}, prose, asked)
+    yield partial(gaps_among_claims, rng.sample(answers, 300), asked)
 
 
 def main():

@@ -5,6 +5,7 @@ Their wording, in phrases.json, is model-written.
 
 import json
 import re
+from functools import partial
 from pathlib import Path
 
 from citewell.claims.compare import Hypothesis
@@ -107,7 +108,8 @@ class Inventor:
         cell, first = f"{columns[place]}: {values[place]}", rng.choice([noun.title(), "Name"])
         other = rng.choice(names)
         earlier = self.say(facts[place - 1], subject, values[place - 1])
-        aside = self.say(facts[place - 1], other, table[other][place - 1])
+        # It may be wrong, which is no fault of the claim after it.
+        aside = self.say(facts[place - 1], other, table[rng.choice(names)][place - 1])
         pairs = list(zip(columns, values, strict=True))
         text, before = rng.choice([
             (self.say(fact, subject, values[place]), ""),
@@ -223,12 +225,12 @@ class Inventor:
         topic += f" for {self.name()}" * (self.rng.random() < 0.2)
         sources = self.pick("sources")
         values = {"sources": sources, "lower": lowered(sources), "topic": topic, "name": self.name()}
-        return self.pick(key).format(**values, claim=lowered(claim))
+        return capitalized(self.pick(key).format(**values, source=self.pick("source"), claim=lowered(claim)))
 
     def gaps(self):
         """A remark on what the sources lack, or a claim about the world that only looks like one."""
         rng, question = self.rng, self.rng.choice(self.questions)
-        source = " ".join(rng.sample(self.prose, 3))
+        source = " ".join(rng.sample(self.prose, rng.randint(1, 3)))
         text, labels = self.wording("gaps", question), REMARK
         if rng.random() < 0.3:
             subject, predicate = self.pick("negative_subjects"), self.pick("negative_objects")
@@ -243,3 +245,23 @@ class Inventor:
             source = self.padded(said)
         context = rng.choice(["", rng.choice(self.prose)]), rng.choice(["", question])
         return example("gaps", Hypothesis(text, *context), [Evidence(source)], labels)
+
+    def near_copies(self):
+        """A copy that keeps or drops its source's condition, its doubt, or the order of two numbers."""
+        rng, subject, deed = self.rng, self.name(), self.value(self.pick("deeds"))
+        plain, proviso = f"{subject} will {deed}.", self.pick("provisos")
+        if (dice := rng.random()) < 0.45:
+            faithful = [f"{proviso}, {plain}", f"{plain[:-1]} {proviso[0].lower()}{proviso[1:]}."]
+            wrong = plain
+        elif dice < 0.6:
+            faithful, wrong = [f"{subject} {self.pick('hedges')} {deed}."], plain
+        elif dice < 0.7:
+            faithful, wrong = [plain], f"{subject} will not {deed}."
+        else:
+            say = partial(self.pick("results").format, a=subject, b=self.name())
+            y, x = sorted(rng.sample(range(rng.choice([6, 6, 40])), 2))
+            faithful, wrong = [say(x=x, y=y)], say(x=y, y=x)
+        claim, labels = rng.choice([(rng.choice(faithful), SUPPORTED), (wrong, UNSUPPORTED)])
+        return example(
+            "near_copies", Hypothesis(claim), [Evidence(self.padded(rng.choice(faithful)))], labels
+        )

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from pathlib import Path
 
 import torch
@@ -32,6 +33,7 @@ class Network:
             key: weight.to(DEVICE, torch.float32 if "LayerNorm" in key else HALF)
             for key, weight in weights.items()
         }
+        self.tables = {}
         known = {label.lower(): int(number) for number, label in self.config["id2label"].items()}
         rows = [known.get(label, known.get("neutral", known.get("not_entailment"))) for label in LABELS]
         self.adapter = {
@@ -42,14 +44,16 @@ class Network:
         }
 
     def add_terms(self, rank, from_layer):
-        """Gives the weights to train."""
         layers = tuple(f"encoder.layer.{n}." for n in range(from_layer, self.config["num_hidden_layers"]))
         for key, weight in self.weights.items():
-            if key.startswith((*layers, "pooler")) and weight.ndim == 2:
+            # Queries and keys stay as they are, so that the distances are projected only once.
+            if key.startswith((*layers, "pooler")) and weight.ndim == 2 and not re.search("query|key", key):
                 name, (outputs, inputs) = key.removesuffix(".weight"), weight.shape
                 self.adapter[f"{name}.down"] = (torch.randn(rank, inputs) / inputs**0.5).to(DEVICE)
                 self.adapter[f"{name}.up"] = torch.zeros(outputs, rank, device=DEVICE)
-        return [weight.requires_grad_() for weight in self.adapter.values()]
+
+    def load(self, path):
+        self.adapter = {key: weight.to(DEVICE, torch.float32) for key, weight in load_file(path).items()}
 
     def save(self, path):
         about = {"base": self.base, "labels": json.dumps(LABELS)}
@@ -61,10 +65,10 @@ class Network:
         ids = torch.tensor([one + [0] * (length - len(one)) for one in batch]).to(DEVICE, non_blocking=True)
         mask = (ids == 0).to(HALF)[:, None, :] * -1e4
         hidden = self.normalize(self.weights["embeddings.word_embeddings.weight"][ids], "embeddings")
-        distances, layers = self.distances(length), self.config["num_hidden_layers"]
+        layers = self.config["num_hidden_layers"]
         for number in range(layers):
             layer = f"encoder.layer.{number}"
-            attended = self.attend(hidden, distances, mask, f"{layer}.attention.self")
+            attended = self.attend(hidden, mask, f"{layer}.attention.self")
             if number == layers - 1:
                 hidden, attended = hidden[:, 0], attended[:, 0]
             hidden = hidden + self.linear(attended, f"{layer}.attention.output.dense")
@@ -100,7 +104,7 @@ class Network:
             rows.long() + count
         ].to(HALF)
 
-    def attend(self, hidden, distances, mask, name):
+    def attend(self, hidden, mask, name):
         (size, length, width), heads = hidden.shape, self.config["num_attention_heads"]
 
         def projected(states, part):
@@ -113,10 +117,17 @@ class Network:
             return flat.view(heads, size, length, -1)[..., :length]
 
         hidden, scale = hidden.to(HALF), (3 * width / heads) ** -0.5
+        if name not in self.tables:
+            distances = self.distances(MOST_TOKENS)
+            self.tables[name] = (
+                projected(distances[:-1].flip(0), "key"),
+                projected(distances[1:], "query") * scale,
+            )
+        as_keys, as_queries = (
+            table[:, MOST_TOKENS - length : MOST_TOKENS + length] for table in self.tables[name]
+        )
         query, key, value = (projected(hidden, part).contiguous() for part in ("query", "key", "value"))
         query, apart = query * scale, (heads, size, length, -1)
-        scores = query.view(apart) @ key.view(apart).mT + relative(
-            query, projected(distances[:-1].flip(0), "key")
-        )
-        scores = scores + relative(key, projected(distances[1:], "query") * scale).mT + mask
+        scores = query.view(apart) @ key.view(apart).mT + relative(query, as_keys)
+        scores = scores + relative(key, as_queries).mT + mask
         return (scores.softmax(-1) @ value.view(apart)).permute(1, 2, 0, 3).reshape(size, length, width)

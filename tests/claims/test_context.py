@@ -97,12 +97,21 @@ async def test_a_rank_column_is_the_writers_own(statuses):
         "The sources do not say what the visa costs.",
         "I found nothing on how long the application takes.",
         "The fee is not stated in these documents.",
+        "The sources do not say.",
+        "Neither page covers visas for family members.",
+        "Nothing I was given tells whether the rule applies to students.",
     ],
 )
-async def test_an_admitted_gap_is_no_claim_and_gains_no_citation(verify, model_context, gap):
-    answer = f"{gap} The Netherlands requires 1,500 euros a month [1.1]."
+@pytest.mark.parametrize("before", ["", "South Korea requires 3,000 euros a month [2.1]. "])
+async def test_an_admitted_gap_is_no_claim_and_gains_no_citation(verify, model_context, gap, before):
+    answer = f"{before}{gap} The Netherlands requires 1,500 euros a month [1.1]."
     run = await verify(answer, *VISAS, context=model_context)
-    assert (run.answer, [claim.status for claim in run.claims]) == (answer, ["supported"])
+    assert (run.answer, [claim.status for claim in run.claims]) == (answer, ["supported"] * answer.count("["))
+
+
+async def test_a_claim_is_not_blamed_for_the_error_before_it(statuses):
+    answer = "The Netherlands requires 9,000 euros a month [1.1]. South Korea requires 3,000 euros [2.1]."
+    assert await statuses(answer, *VISAS) == ["unsupported", "supported"]
 
 
 @pytest.mark.parametrize(

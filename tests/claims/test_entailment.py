@@ -56,8 +56,8 @@ async def test_a_claim_gets_a_status_and_the_sentence_that_bears_on_it(
         "It is false that traffic has increased every year since.",
     ],
 )
-async def test_a_copy_with_another_number_or_sense_is_not_supported(check, model_context, claim):
-    assert (await check(claim, BRIDGE, model_context)).status != "supported"
+async def test_a_copy_with_another_number_or_sense_is_unsupported(check, model_context, claim):
+    assert (await check(claim, BRIDGE, model_context)).status == "unsupported"
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ async def test_a_copy_with_another_number_or_sense_is_not_supported(check, model
 async def test_a_near_copy_must_keep_its_currency_order_and_condition(
     check, model_context, source, claim, supported
 ):
-    assert (await check(claim, source, model_context)).status != ("unsupported" if supported else "supported")
+    assert (await check(claim, source, model_context)).status == ("supported" if supported else "unsupported")
 
 
 @pytest.mark.parametrize(

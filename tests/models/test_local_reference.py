@@ -22,11 +22,11 @@ PAIRS = [
 REFERENCE = {
     "cross-encoder/ms-marco-MiniLM-L6-v2": [[8.61], [-2.27], [-4.49], [3.67]],
     # With Citewell's adapter added to its weights.
-    "MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33": [
-        [-3.52, 4.08, -4.87, 1.67],
-        [1.14, -1.26, -0.98, -3.88],
-        [-3.98, 3.09, -0.56, 0.59],
-        [1.52, -1.32, -1.33, -5.93],
+    "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli": [
+        [-1.74, 3.51, -2.1, -1.1],
+        [3.71, -1.29, -1.19, -5.59],
+        [-3.12, -2.91, 3.03, -1.47],
+        [4.9, -1.36, -2.22, -6.53],
     ],
     "cross-encoder/nli-MiniLM2-L6-H768": [
         [-1.56, -1.83, 3.42],

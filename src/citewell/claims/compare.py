@@ -1,6 +1,5 @@
 """All that can be told about a claim and its evidence without a model, and what the model then reads."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,10 +8,8 @@ from citewell.claims.evidence import Evidence, Sentence, covering_sentences, exc
 from citewell.text import estimate_tokens, shorten
 
 # The model's time grows faster than its input, and a short claim needs few sentences.
-_LEAST_TOKENS, _TOKENS_A_TOKEN, _MOST_TOKENS = 85, 2.5, 200
-_QUESTION_CHARACTERS, _BEFORE_CHARACTERS = 100, 130
-_WORD = re.compile(r"\w+(?=n't)|n't|\w+")
-_NEGATIONS = frozenset({"not", "n't", "no", "never"})
+_LEAST_TOKENS, _TOKENS_A_TOKEN, _MOST_TOKENS = 70, 2.5, 200
+_QUESTION_CHARACTERS, _BEFORE_CHARACTERS = 100, 90
 
 
 @dataclass(frozen=True)
@@ -25,7 +22,7 @@ class Hypothesis:
 
     @property
     def in_context(self) -> str:
-        """The form that the adapters were trained on."""
+        """The form that the adapter was trained on."""
         question = self.question and f"Question: {shorten(self.question, _QUESTION_CHARACTERS)} "
         before = self.before and f"Earlier: {shorten(self.before, _BEFORE_CHARACTERS)} "
         return f"{question}{before}Claim: {self.text}"
@@ -40,6 +37,8 @@ class Comparison:
     sentences: list[Sentence]
     # The share of the claim's content words that the evidence has.
     coverage: float
+    # How many of them it lacks.
+    new_words: int
     # Those of the claim that the evidence lacks.
     numbers: list[str]
     names: list[str]
@@ -60,16 +59,6 @@ class Comparison:
             sentence for sentence in self.sentences if sentence.is_statement and sentence.stems & wanted
         ]
         return max(statements, key=lambda sentence: len(sentence.stems & wanted), default=None)
-
-    @property
-    def flips_negation(self) -> bool:
-        """Whether the claim is its quote with a "not" added or dropped, which a small model can miss."""
-        ours, theirs = (
-            _WORD.findall(text.lower().replace("’", "'"))
-            for text in (self.hypothesis.text, self.quote.reading if self.quote else "")
-        )
-        kept = [[word for word in words if word not in _NEGATIONS] for words in (ours, theirs)]
-        return kept[0] == kept[1] and (len(ours) - len(theirs)) % 2 == 1
 
     @property
     def needed(self) -> list[Evidence]:
@@ -98,6 +87,7 @@ def compare(hypothesis: Hypothesis, passages: Sequence[Evidence], room: int = 0)
         covering,
         with_context(covering, wanted, passages, room),
         coverage=len(found) / max(len(wanted), 1),
+        new_words=len(wanted - found),
         numbers=missing_numbers(claim, known),
         names=missing_names(claim, known),
     )

@@ -103,6 +103,11 @@ def _sentences_of(line: str) -> Iterator[str]:
             yield from _PIECE.findall(sentence)
 
 
+def full_sentences(passages: Sequence[Evidence]) -> Iterator[Sentence]:
+    """All but scraps of one word, such as the numbers of a list."""
+    return (sentence for passage in passages for sentence in passage.sentences if len(sentence.stems) > 1)
+
+
 def nearest_sentence(text: str, passages: Sequence[Evidence]) -> Sentence | None:
     """The one that shares most words with the text, or else the first. Headings and questions come last."""
     wanted = stems(text)
@@ -145,7 +150,7 @@ def with_context(
     near = {(sentence.evidence, sentence.position + step) for sentence in covering for step in (-1, 1)}
     used = {sentence.evidence for sentence in covering}
     rest = sorted(
-        (sentence for passage in passages for sentence in passage.sentences),
+        full_sentences(passages),
         key=lambda s: -len(s.stems & wanted) - ((s.evidence, s.position) in near) - (s.evidence in used),
     )
     room -= sum(sentence.tokens for sentence in chosen)

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 
 from citewell.claims import scoring
 from citewell.claims.compare import Comparison, Hypothesis, compare
-from citewell.claims.evidence import Evidence, Sentence, name_stems
+from citewell.claims.evidence import Evidence, Sentence, full_sentences
 from citewell.claims.language import is_english
 from citewell.claims.remarks import is_remark, mentions_sources
-from citewell.claims.scoring import NEUTRAL
+from citewell.claims.scoring import NEUTRAL, Opinion
 from citewell.claims.wording import Wording
 from citewell.models.cross_encoder import CrossEncoder
 from citewell.models.local import LocalModels, Role
@@ -19,12 +19,12 @@ from citewell.stage import Context
 
 # Past this length a claim would not fit the model beside its evidence.
 _LONGEST_CLAIM = 1200
-# Between two languages, shared words cannot pick the sentences, so the model reads more of them.
-_TOKENS_ACROSS_LANGUAGES = 260
+# The longer excerpt: for a claim in doubt, and between two languages, where no words can pick the sentences.
+_LONG_EXCERPT_TOKENS = 260
+_DOUBT_BELOW_LOG_ODDS = 1.0
 _LEAST_COVERAGE = 0.5
 _QUOTE_CANDIDATES = 4
 _DETAILS_SHOWN = 4
-_SUBJECT_WORDS = 3
 
 
 @dataclass(frozen=True)
@@ -66,20 +66,16 @@ async def judge(hypothesis: Hypothesis, passages: Sequence[Evidence], context: C
     if model is None:
         return replace(verdict, warning=models.why_missing(role))
 
-    (opinion,) = await scoring.opinions_of(model, comparison, [comparison.premise])
+    comparison, opinion = await consult(model, comparison)
     trained = scoring.is_trained(model)
-    if trained and opinion.is_contradicted and hypothesis.before and _names_its_subject(comparison):
-        # The model may blame a claim for an error in the sentence before it.
-        alone = replace(comparison, hypothesis=replace(hypothesis, before=""))
-        opinion = max(opinion, *await scoring.opinions_of(model, alone, [comparison.premise]))
+    verdict = Verdict(comparison, comparison.quote, comparison.missing)
     score = round(scoring.support(comparison, opinion, trained=trained, english=english), 3)
     status = scoring.status_of(score)
     if opinion.is_remark or (
         not trained and status != "supported" and await is_remark(hypothesis.text, model)
     ):
         return replace(verdict, status="uncertain", is_remark=True, quote=None)
-    is_contradicted = opinion.is_contradicted or comparison.flips_negation
-    verdict = replace(verdict, status=status, score=score, is_contradicted=is_contradicted)
+    verdict = replace(verdict, status=status, score=score, is_contradicted=opinion.is_contradicted)
     if english or comparison.coverage >= _LEAST_COVERAGE:
         return verdict
     if verdict.status == "unsupported" and not opinion.is_contradicted and not _read_whole(comparison):
@@ -87,23 +83,30 @@ async def judge(hypothesis: Hypothesis, passages: Sequence[Evidence], context: C
     return replace(verdict, quote=verdict.quote or await _find_quote(model, verdict))
 
 
+async def consult(model: CrossEncoder, comparison: Comparison) -> tuple[Comparison, Opinion]:
+    """The model's opinion, with what it read. Most doubts come of a sentence that the excerpt left out."""
+    (opinion,) = await scoring.opinions_of(model, comparison, [comparison.premise])
+    if opinion.log_odds < _DOUBT_BELOW_LOG_ODDS and not opinion.is_remark and not _read_whole(comparison):
+        longer = await asyncio.to_thread(
+            compare, comparison.hypothesis, comparison.passages, _LONG_EXCERPT_TOKENS
+        )
+        comparison = replace(longer, names=comparison.names)
+        (opinion,) = await scoring.opinions_of(model, comparison, [comparison.premise])
+    return comparison, opinion
+
+
 def _read(hypothesis: Hypothesis, passages: Sequence[Evidence]) -> tuple[Comparison, bool]:
     comparison = compare(hypothesis, passages)
     if is_english(comparison):
         return comparison, True
     if comparison.coverage < _LEAST_COVERAGE:
-        comparison = compare(hypothesis, passages, _TOKENS_ACROSS_LANGUAGES)
+        comparison = compare(hypothesis, passages, _LONG_EXCERPT_TOKENS)
     # Other languages translate names, or give every noun a capital.
     return replace(comparison, names=[]), False
 
 
-def _names_its_subject(comparison: Comparison) -> bool:
-    opening = " ".join(comparison.hypothesis.text.split()[:_SUBJECT_WORDS])
-    return ":" not in opening and any(name_stems(opening) & passage.stems for passage in comparison.passages)
-
-
 def _read_whole(comparison: Comparison) -> bool:
-    return len(comparison.sentences) == sum(len(passage.sentences) for passage in comparison.passages)
+    return all(one in comparison.sentences for one in full_sentences(comparison.passages))
 
 
 async def _find_quote(model: CrossEncoder, verdict: Verdict) -> Sentence | None:

@@ -10,8 +10,9 @@ from citewell.records import ClaimStatus
 
 # Below this, a claim is unsupported.
 NEUTRAL = 0.5
-SUPPORTED_FROM = 0.66
-_SURELY_FALSE = -2.0
+SUPPORTED_FROM = 0.8
+# The trained model's log-odds, below which no count of shared words can save a claim.
+_SURELY_UNSUPPORTED = -3.0
 _REMARK_FROM = 0.5
 
 
@@ -28,16 +29,17 @@ class Opinion(NamedTuple):
 class Weights(NamedTuple):
     log_odds: float
     coverage: float
-    # Of the logarithm of one more than the count of numbers and names that the source lacks.
+    # Of the logarithm of one more than each count: of the words, and of the numbers and names, that it lacks.
+    new_words: float
     missing: float
     constant: float
 
 
 # docs/training.md says how these are fitted. The others suit plain entailment models, and only roughly.
-_TRAINED = Weights(0.26, 1.68, -0.35, -0.89)
-_PLAIN = Weights(0.09, 0.85, -0.38, 0.03)
+_TRAINED = Weights(0.27, 0.57, -0.81, -0.09, 1.0)
+_PLAIN = Weights(0.19, 1.78, 0.0, -0.79, 0.06)
 # Shared words say little between two languages.
-_MULTILINGUAL = Weights(0.12, 0.0, -0.42, 0.43)
+_MULTILINGUAL = Weights(0.25, 0.0, 0.0, -0.88, 0.9)
 
 
 def is_trained(model: CrossEncoder) -> bool:
@@ -63,21 +65,20 @@ async def opinions_of(model: CrossEncoder, comparison: Comparison, premises: Seq
 
 def signals_of(comparison: Comparison, opinion: Opinion) -> tuple[float, ...]:
     missing = math.log1p(len(comparison.missing))
-    return opinion.log_odds, comparison.coverage, missing, 1
+    return opinion.log_odds, comparison.coverage, math.log1p(comparison.new_words), missing, 1
 
 
 def support(comparison: Comparison, opinion: Opinion, *, trained: bool, english: bool) -> float:
-    """From 0 to 1. Nothing outvotes a number that the source lacks, or a contradiction."""
+    """From 0 to 1. Shared words never outvote the trained model, or a number that the source lacks."""
     if not comparison.sentences:
         return 0.0
     weights = (_TRAINED if trained else _PLAIN) if english else _MULTILINGUAL
     weighted = zip(signals_of(comparison, opinion), weights, strict=True)
     log_odds = sum(signal * weight for signal, weight in weighted)
     score = 1 / (1 + math.exp(-log_odds))
-    is_surely_false = trained and opinion.is_contradicted and opinion.log_odds < _SURELY_FALSE
-    if is_surely_false or comparison.flips_negation:
+    if trained and opinion.log_odds < _SURELY_UNSUPPORTED:
         return min(score, NEUTRAL - 0.01)
-    if comparison.numbers or opinion.is_contradicted:
+    if comparison.numbers or opinion.is_contradicted or (trained and opinion.log_odds < 0):
         return min(score, SUPPORTED_FROM - 0.01)
     return score
 
