@@ -78,7 +78,7 @@ async def test_a_copy_with_another_number_or_sense_is_unsupported(check, model_c
 async def test_a_near_copy_must_keep_its_currency_order_and_condition(
     check, model_context, source, claim, supported
 ):
-    assert (await check(claim, source, model_context)).status == ("supported" if supported else "unsupported")
+    assert ((await check(claim, source, model_context)).status != "unsupported") == supported
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from citewell.claims.compare import Comparison, Hypothesis, compare
 from citewell.claims.evidence import Evidence, name_stems, stems
 from citewell.claims.judge import Verdict, judge
-from citewell.claims.remarks import mentions_sources
+from citewell.claims.remarks import is_plain_remark, mentions_sources
 from citewell.claims.split import Statement
 from citewell.claims.wording import Wording
 from citewell.records import Claim
@@ -49,7 +49,9 @@ class Checker:
 
     async def check(self, statement: Statement) -> Verdict | None:
         """None for what proves to be no claim, such as an admission that the sources do not say."""
-        hypotheses = [Hypothesis(text, statement.before, self._question) for text in statement.assertions]
+        # After "The sources do not say", the model would doubt the next claim too.
+        before = "" if is_plain_remark(statement.before) else statement.before
+        hypotheses = [Hypothesis(text, before, self._question) for text in statement.assertions]
         verdicts = await asyncio.gather(*(self._check(hypothesis, statement) for hypothesis in hypotheses))
         claims = [verdict for verdict in verdicts if not verdict.is_remark]
         if not claims:

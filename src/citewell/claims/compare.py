@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from citewell.claims.details import missing_names, missing_numbers
+from citewell.claims.details import missing_names, missing_numbers, without_labels
 from citewell.claims.evidence import Evidence, Sentence, covering_sentences, excerpt, stems, with_context
 from citewell.text import estimate_tokens, shorten
 
@@ -37,7 +37,7 @@ class Comparison:
     sentences: list[Sentence]
     # The share of the claim's content words that the evidence has.
     coverage: float
-    # How many of them it lacks.
+    # How many of them it lacks, apart from those of a label or a column's name.
     new_words: int
     # Those of the claim that the evidence lacks.
     numbers: list[str]
@@ -87,7 +87,7 @@ def compare(hypothesis: Hypothesis, passages: Sequence[Evidence], room: int = 0)
         covering,
         with_context(covering, wanted, passages, room),
         coverage=len(found) / max(len(wanted), 1),
-        new_words=len(wanted - found),
+        new_words=len(stems(without_labels(claim)) - found),
         numbers=missing_numbers(claim, known),
         names=missing_names(claim, known),
     )

@@ -107,6 +107,10 @@ def missing_names(claim: str, sources: Sequence[Details]) -> list[str]:
     return list(dict.fromkeys(missing))
 
 
+def without_labels(claim: str) -> str:
+    return _LABEL.sub(" ", claim)
+
+
 def _months_in(text: str) -> set[int]:
     words = set(_WORD.findall(text))
     named = {number for number, month in enumerate(MONTHS, 1) if {month, month[:3], month[:4]} & words}

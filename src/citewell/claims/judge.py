@@ -71,9 +71,12 @@ async def judge(hypothesis: Hypothesis, passages: Sequence[Evidence], context: C
     verdict = Verdict(comparison, comparison.quote, comparison.missing)
     score = round(scoring.support(comparison, opinion, trained=trained, english=english), 3)
     status = scoring.status_of(score)
-    if opinion.is_remark or (
-        not trained and status != "supported" and await is_remark(hypothesis.text, model)
-    ):
+    if trained:
+        # What brings a number or a name of its own is a claim, unless it speaks of the sources.
+        remark = opinion.is_remark and (mentions_sources(hypothesis.text) or not comparison.missing)
+    else:
+        remark = status != "supported" and await is_remark(hypothesis.text, model)
+    if remark:
         return replace(verdict, status="uncertain", is_remark=True, quote=None)
     verdict = replace(verdict, status=status, score=score, is_contradicted=opinion.is_contradicted)
     if english or comparison.coverage >= _LEAST_COVERAGE:

@@ -23,11 +23,13 @@ def mentions_sources(sentence: str) -> bool:
     return bool(_SOURCES_OR_SELF.search(sentence))
 
 
+def is_plain_remark(sentence: str) -> bool:
+    return bool(_ABOUT_THE_SOURCES.search(sentence)) and not _GOES_ON.search(sentence)
+
+
 async def is_remark(sentence: str, model: CrossEncoder) -> bool:
     """For a model that was not trained to tell."""
-    if _GOES_ON.search(sentence):
-        return False
-    if _ABOUT_THE_SOURCES.search(sentence):
-        return True
+    if _GOES_ON.search(sentence) or _ABOUT_THE_SOURCES.search(sentence):
+        return is_plain_remark(sentence)
     (logits,) = await model.score([(sentence, _REFUSAL)])
     return model.labels[int(logits.argmax())] == "entailment"

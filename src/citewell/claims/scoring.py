@@ -13,7 +13,8 @@ NEUTRAL = 0.5
 SUPPORTED_FROM = 0.8
 # The trained model's log-odds, below which no count of shared words can save a claim.
 _SURELY_UNSUPPORTED = -3.0
-_REMARK_FROM = 0.5
+# A claim that is taken for a remark goes unmarked, so the model must be sure.
+_REMARK_FROM = 0.9
 
 
 class Opinion(NamedTuple):
@@ -36,7 +37,7 @@ class Weights(NamedTuple):
 
 
 # docs/training.md says how these are fitted. The others suit plain entailment models, and only roughly.
-_TRAINED = Weights(0.27, 0.57, -0.81, -0.09, 1.0)
+_TRAINED = Weights(0.27, 0.54, -0.84, -0.08, 1.03)
 _PLAIN = Weights(0.19, 1.78, 0.0, -0.79, 0.06)
 # Shared words say little between two languages.
 _MULTILINGUAL = Weights(0.25, 0.0, 0.0, -0.88, 0.9)
@@ -69,7 +70,7 @@ def signals_of(comparison: Comparison, opinion: Opinion) -> tuple[float, ...]:
 
 
 def support(comparison: Comparison, opinion: Opinion, *, trained: bool, english: bool) -> float:
-    """From 0 to 1. Shared words never outvote the trained model, or a number that the source lacks."""
+    """From 0 to 1. Shared words never outvote a contradiction, or a number that the source lacks."""
     if not comparison.sentences:
         return 0.0
     weights = (_TRAINED if trained else _PLAIN) if english else _MULTILINGUAL
@@ -78,7 +79,7 @@ def support(comparison: Comparison, opinion: Opinion, *, trained: bool, english:
     score = 1 / (1 + math.exp(-log_odds))
     if trained and opinion.log_odds < _SURELY_UNSUPPORTED:
         return min(score, NEUTRAL - 0.01)
-    if comparison.numbers or opinion.is_contradicted or (trained and opinion.log_odds < 0):
+    if comparison.numbers or opinion.is_contradicted:
         return min(score, SUPPORTED_FROM - 0.01)
     return score
 
