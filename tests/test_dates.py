@@ -15,7 +15,9 @@ def test_a_whole_date_is_read_in_each_form(day, form):
     assert parse_date(day.strftime(form)) == parse_past_date(day.strftime(form), TODAY) == day
 
 
-@pytest.mark.parametrize("text", ["2026", "May 2026", "May 5", "01/02/2026", "1970-01-01", "2026-07-01"])
+@pytest.mark.parametrize(
+    "text", ["2026", "2025-11", "2025年12月", "May 2026", "May 5", "01/02/2026", "1970-01-01", "2026-07-01"]
+)
 def test_a_result_gets_no_guessed_or_future_date(text):
     assert parse_past_date(text, TODAY) is None
 

@@ -51,3 +51,17 @@ def test_the_servers_log_has_the_runs_and_no_text_or_key(langflow, world):
     log = langflow.log.read_text()[start:]
     assert log.count(" seconds=") == log.count("failed in Answer LLM") == 1
     assert not any(secret in log for secret in ("Varn", langflow.key, "must-stay-secret")), log
+
+
+async def test_a_provider_that_repeats_the_query_puts_none_of_it_in_the_log(engine, world, logged):
+    world.search.routes["/search"] = Reply(f"Cannot search for {QUESTION * 9}", 422)
+    with pytest.raises(CitewellError, match="Varn"):
+        await engine.ask(QUESTION)
+    assert ("HTTP 422" in logged()[0], "Varn" in "".join(logged())) == (True, False)
+
+
+async def test_prose_in_place_of_json_is_kept_out_of_the_log(engine, world, logged):
+    world.script = lambda request: FACT
+    with pytest.raises(CitewellError, match="47 metres"):
+        await engine.ask(QUESTION, flow="basic-sonar", response_format={"type": "json_object"})
+    assert ("not the JSON" in logged()[-1], "Varn" in "".join(logged())) == (True, False)

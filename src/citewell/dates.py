@@ -11,7 +11,7 @@ RECENCY_DAYS = {"hour": 1, "day": 1, "week": 7, "month": 31, "year": 366}
 
 _AGO = re.compile(r"(\d{1,3}) (second|min|minute|hour|day|week|month|year)s? ago", re.IGNORECASE)
 _DAYS_AGO = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30, "year": 365}
-_YEAR_FIRST = re.compile(r"(\d{4})[-/.年]?(\d\d?)[-/.月]?(\d\d?)(?:\D|\d{6}|$)")
+_YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.年](\d\d?)[-/.月](\d\d?)|(\d\d)(\d\d))(?:\D|\d{6}|$)")
 _LEADING_DATE = re.compile(
     r"(\w{3,9}\.? \d\d?, \d{4}|\d\d? \w{3,9} \d{4}|\d{4}-\d\d-\d\d|\d+ \w+ ago) (?:[—·]|\.\.\.) "
 )
@@ -29,7 +29,7 @@ def parse_date(text: str) -> date | None:
     text = text.strip()[:80]
     try:
         if numbers := _YEAR_FIRST.match(text):
-            days = {date(*map(int, numbers.groups()))}
+            days = {date(*map(int, filter(None, numbers.groups())))}
         else:
             # Parts that are missing or ambiguous come out differently under these two settings.
             settings = (datetime(2000, 1, 1), bool(_DAY_FIRST.match(text))), (datetime(2004, 3, 3), True)

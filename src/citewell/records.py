@@ -459,6 +459,11 @@ class Run(Outputs):
             )
         ]
 
+    @property
+    def involves_uploads(self) -> bool:
+        """Whether a file has been attached in this conversation, so that its turns may be private."""
+        return bool(self.uploads) or any(turn.quotes_upload for turn in self.request.history)
+
     def with_request(self, request: Request) -> "Run":
         return self.model_copy(update={"request": request})
 

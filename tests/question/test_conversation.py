@@ -192,17 +192,35 @@ class TestAPlanThatIsStillBeingWritten:
     async def test_a_follow_up_goes_on_with_the_search_that_it_has(self, client):
         await client.say(QUESTION)
         question = "When was the Varn Point lighthouse completed?"
-        queries = await self.searches(client, "When was it completed?", needs="search", question=question)
+        queries = await self.searches(
+            client, "When was it completed?", needs="search", question=question, parts=[]
+        )
         assert queries == client.world.queries
         assert len(queries) == 1
 
     async def test_a_follow_up_that_the_rules_misread_is_searched_anew(self, client):
         await client.say(QUESTION)
         question = "How many cars does the Varn ferry carry?"
-        assert await self.searches(client, "And that boat?", needs="search", question=question) == [question]
+        assert await self.searches(client, "And that boat?", needs="search", question=question, parts=[]) == [
+            question
+        ]
+
+    async def test_a_follow_up_in_parts_is_waited_for(self, client):
+        await client.say(QUESTION)
+        plan = {"needs": "search", "question": "How old is each Varn light?", "parts": ["Varn", "Orla"]}
+        assert "the last" in await self.searches(client, "How old is each of them?", **plan)
+
+    async def test_nothing_is_searched_early_once_an_answer_has_quoted_a_file(self, client):
+        client.messages = [
+            {"role": "user", "content": "What notice does the boathouse lease require?"},
+            {"role": "assistant", "content": "Three months [1].\n\n[1] upload:///lease.txt"},
+        ]
+        question = "How tall is the boathouse at Varn Point?"
+        await self.searches(client, "How tall is it?", needs="search", question=question, parts=[])
+        assert client.world.queries == [question]
 
     async def test_another_language_waits_for_one_translation(self, client):
-        asked, own = "Wie hoch ist der Leuchtturm von Varn Point?", "Die Höhe des Leuchtturms von Varn Point"
+        asked, own = "Wie hoch ist der Leuchtturm von Varn Point?", "Leuchtturm Varn Point Hoehe"
         english = "What is the height of the Varn Point lighthouse"
         assert await self.searches(client, asked, parts=[], queries=[own, english]) == [asked, own, english]
 

@@ -254,3 +254,11 @@ async def test_a_search_starts_while_the_outline_is_written(web, make_context, l
 
     assert searched == early
     assert sorted(web.queries) == ["How many patents does the annex list?", "Oyen born", "Tidewell founded"]
+
+
+async def test_what_was_found_for_a_gap_reaches_every_part_in_a_small_window(research):
+    model = Model(capable)
+    model.window = 4096
+    run = await research(model)
+
+    assert run.answer.count(PATENTS) == 3

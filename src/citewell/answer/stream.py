@@ -96,7 +96,7 @@ class AnswerStream:
         answer = json.dumps({"error": self._no_answer}, ensure_ascii=False) if is_gap else _json_in(written)
         if written and not answer and run.finish_reason == "stop":
             raise ModelFailed(
-                f"The model wrote {shorten(written, 100)!r} and not the JSON that response_format asks for. "
+                f'The model wrote "{shorten(written, 100)}" and not the JSON that response_format asks for. '
                 "Try again, or use a model whose server enforces a schema."
             )
         answer = answer or written

@@ -44,4 +44,5 @@ class Draft:
                 value = from_json(self.text[start.start() :], allow_partial=True)
         if not isinstance(value, dict):
             return {"queries": value or []}
-        return {} if list(value)[-1:] == ["parts"] else value
+        is_open = list(value)[-1:] == ["parts"] and "]" not in self.text.rpartition('"parts"')[2]
+        return {} if is_open else value

@@ -29,7 +29,7 @@ class EarlySearches(Resource):
         # Any node in between may be there to change or to stop what is searched for.
         comes_next = ("Search Planner", "Search Provider") in pairwise(names)
         # The model may yet find that the turn is about a file.
-        if comes_next and last in names and not run.uploads:
+        if comes_next and last in names and not run.involves_uploads:
             stages = names[names.index("Search Provider") : names.index(last) + 1]
             self.start(run.replace(plan=Plan(queries=[query])), stages, context)
 

@@ -20,7 +20,7 @@ from citewell.question.fields import MAX_QUERIES
 from citewell.question.intent import asks_about_the_present, distinct, plan_by_rules
 from citewell.question.moves import has_evidence_to_rework
 from citewell.question.rules import standalone
-from citewell.question.wording import QUERY_CHARACTERS, keywords, names, subject
+from citewell.question.wording import QUERY_CHARACTERS, keywords, names, subject, words
 from citewell.reading.local import uploads_of
 from citewell.records import Plan, Recency, Run, Turn, Usage
 from citewell.runtime import Resource, Runtime
@@ -105,8 +105,7 @@ def needs_translation(run: Run) -> bool:
 
 def shareable_turns(run: Run) -> list[Turn]:
     """What the model writes goes to a search service, so it sees no answer that may quote an upload."""
-    private = run.uploads or any(turn.quotes_upload for turn in run.request.history)
-    return [turn for turn in run.request.history if turn.role == "user" or not private][-_TURNS:]
+    return [turn for turn in run.request.history if turn.role == "user" or not run.involves_uploads][-_TURNS:]
 
 
 def _messages(run: Run) -> list[ChatMessage]:
@@ -173,13 +172,21 @@ def _settled(draft: Fields, run: Run) -> Fields:
     asked = run.replace(question=next(iter(fields.get("question", [])), run.question))
     by_rules, parts = plan_by_rules(asked), phrases_in(draft.get("parts"))
     if not (by_rules.parts or parts):
-        languages = set(map(detect_language, [run.intent.text, *fields.get("queries", [])]))
-        return fields if len(languages) > 1 or not needs_translation(run) else {}
+        queries = fields.get("queries", [])
+        if needs_translation(run):
+            return fields if any(_translates(query, run.intent.text) for query in queries) else {}
+        return fields if queries or "parts" in draft else {}
     # The rules word a search for each side well enough, once it is known that they found the right sides.
     agrees = list(map(terms, parts)) == list(map(terms, by_rules.parts))
     if needs_translation(run) or not (agrees if "parts" in draft else fields.get("queries")):
         return {}
     return {"question": [asked.question], "queries": by_rules.queries, "parts": by_rules.parts}
+
+
+def _translates(query: str, question: str) -> bool:
+    """A few words are often taken for English, so most of them must also be new."""
+    new = set(words(query)) - set(words(question))
+    return 2 * len(new) > len(words(query)) and detect_language(query) != detect_language(question)
 
 
 def _is_on_topic(phrases: list[str], said: str) -> bool:

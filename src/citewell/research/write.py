@@ -77,7 +77,12 @@ async def write_report(run: Run, options: Options, context: Context) -> Run:
 
 def _parts(run: Run, outline: Outline, model: ChatModel) -> Iterator[_Part]:
     notes = {chunk_id: note for section in outline.sections for chunk_id, note in section.notes.items()}
-    by_section = [list(dict.fromkeys([*section.notes, *section.chunk_ids])) for section in outline.sections]
+    # What was found for a gap takes turns with what has notes, and both go before the rest.
+    leading = [merged([list(section.notes), section.unnoted]) for section in outline.sections]
+    by_section = [
+        list(dict.fromkeys([*first, *section.chunk_ids]))
+        for first, section in zip(leading, outline.sections, strict=True)
+    ]
     sections = [
         (each, own) for each, own in zip(outline.sections, by_section, strict=True) if own or each.as_table
     ]
@@ -95,7 +100,7 @@ def _parts(run: Run, outline: Outline, model: ChatModel) -> Iterator[_Part]:
         room = min(room, _MOST_EVIDENCE_TOKENS // 3) if kind == "summary" else room
         return _Part(heading, _TASKS[kind].format(title=heading, words=words), within(chunks, room), most)
 
-    everything = sorted(merged(by_section), key=lambda chunk_id: chunk_id not in notes)
+    everything = list(dict.fromkeys([*merged(leading), *merged(by_section)]))
     yield part(phrases_for(run).summary, "summary", summary_words, everything)
     for section, own in sections:
         yield part(
@@ -130,6 +135,7 @@ async def _written(
         noting.cancel()
         for task in tasks:
             task.cancel()
+        await asyncio.gather(noting, *tasks, return_exceptions=True)
     if any(section.unnoted for section in sections):
         run = run.warn("The model took no notes on the last searches, so a gap that is listed may be filled.")
     return run.replace(outline=outline.replace(sections=list(sections)), usage=sum(usages, run.usage))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from citewell.cache import SharedCache
 from citewell.domains import DomainFilter
+from citewell.errors import CitewellError
 from citewell.records import Result, Run
 from citewell.runtime import Resource, Runtime
 from citewell.search.providers.base import FailureKind, Provider, ProviderFailed, Search
@@ -68,7 +69,7 @@ class SearchClient(Resource):
         tries = 0
         while True:
             try:
-                results = await provider.search(search)
+                results = await _results_of(provider, search)
             except ProviderFailed as failure:
                 pauses = RETRIES.get(failure.kind, ())
                 if tries >= len(pauses) or (failure.retry_after or 0) > _LONGEST_PAUSE:
@@ -86,6 +87,16 @@ class SearchClient(Resource):
             self._cooldowns[provider.name] = _Cooldown(
                 time.monotonic() + min(seconds, _LONGEST_COOLDOWN), failure
             )
+
+
+async def _results_of(provider: Provider, search: Search) -> list[Result]:
+    try:
+        return await provider.search(search)
+    except (ProviderFailed, CitewellError):
+        raise
+    except Exception as error:
+        # A plug-in may raise anything, and the next provider should still stand in.
+        raise ProviderFailed("unavailable", f"failed with {type(error).__name__}.") from error
 
 
 @dataclass(frozen=True)
@@ -125,11 +136,8 @@ class Dispatch:
             while pending:
                 done, pending = await asyncio.wait(pending, return_when=asyncio.FIRST_COMPLETED)
                 if pending and any(task.result() and _is_main(tasks[task]) for task in done):
-                    while pending and any(each.has_queue for job in jobs for each in job.providers):
-                        done, pending = await asyncio.wait(pending, timeout=GRACE_SECONDS)
                     patience = PATIENCE_SECONDS - (time.monotonic() - started)
-                    if pending:
-                        done, pending = await asyncio.wait(pending, timeout=max(GRACE_SECONDS, patience))
+                    pending = await _after_grace(pending, jobs, max(GRACE_SECONDS, patience))
                     break
         finally:
             await _stop(*tasks)
@@ -202,6 +210,22 @@ class Dispatch:
 
 def _about(provider: Provider, what: object) -> str:
     return f"Search provider {provider.name} {what}"
+
+
+async def _after_grace(
+    pending: set[asyncio.Task[bool]], jobs: Sequence[Job], seconds: float
+) -> set[asyncio.Task[bool]]:
+    """The searches that are still out. One that waits its turn under a provider's rate limit is not late."""
+
+    def is_queued() -> bool:
+        return any(provider.has_queue for job in jobs for provider in job.providers)
+
+    while True:
+        was_queued = is_queued()
+        _, pending = await asyncio.wait(pending, timeout=seconds)
+        if not (pending and (was_queued or is_queued())):
+            return pending
+        seconds = GRACE_SECONDS
 
 
 def _is_main(job: Job) -> bool:

@@ -71,9 +71,15 @@ def format_of(body: bytes, url: str, content_type: str = "") -> Format | None:
     """None if we read no such file."""
     file = RawFile(body, url, content_type)
     ending = "" if file.media_type == "text/html" else file.suffix[1:]
-    if plug_in := plug_ins().get(file.media_type) or plug_ins().get(ending):
-        return f"{plug_in.module}:{plug_in.attr}"
-    start = body[:1024]
+    built_in = _built_in_format(file, content_type)
+    # A PDF on the web often has no ending.
+    names = (file.media_type, ending, "pdf" if built_in == "pdf" else "")
+    plug_in = next(filter(None, map(plug_ins().get, names)), None)
+    return f"{plug_in.module}:{plug_in.attr}" if plug_in else built_in
+
+
+def _built_in_format(file: RawFile, content_type: str) -> Format | None:
+    start = file.body[:1024]
     if signed := next((kind for kind, signature in _SIGNATURES.items() if signature.match(start)), None):
         return signed
     claimed = _claimed_format(file)

@@ -73,7 +73,10 @@ class HttpProvider(Provider):
             raise ProviderFailed("bad_reply", f"{what} (HTTP {status}). {self.address_advice}")
         said = self.settings.redact(response.text)
         said = shorten(said.replace(self.key, "[key]") if self.key else said, 200)  # It may be a plug-in's.
-        raise ProviderFailed("bad_reply", f"rejected the search (HTTP {status}: {said}). Check the filters.")
+        # The reply may repeat the query, and the quotes keep it out of the log.
+        raise ProviderFailed(
+            "bad_reply", f'rejected the search (HTTP {status}: "{said}"). Check the filters.'
+        )
 
     def key_refused(self, response: httpx.Response) -> ProviderFailed:
         message = f"refused the key (HTTP {response.status_code}). Check {self.variable()}."
