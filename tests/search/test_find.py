@@ -9,6 +9,7 @@ from citewell.errors import BadSetup, SearchFailed
 from citewell.events import Progress
 from citewell.records import Plan, Upload
 from citewell.search.find import find_results
+from citewell.search.providers import PROVIDERS
 from citewell.search.providers.probe import probe_providers
 from tests.servers import Reply, json_reply, searxng_reply
 
@@ -197,3 +198,15 @@ async def test_probing_tries_every_provider(dead_url, make_context):
     searxng, free = await probe_providers(make_context(searxng_url=dead_url, providers=BOTH).runtime)
     assert (searxng.provider, searxng.ok, free.provider, free.ok) == ("searxng", False, "duckduckgo", True)
     assert "CITEWELL_SEARXNG_URL" in searxng.detail
+
+
+async def test_the_next_provider_stands_in_for_one_with_an_error_of_its_own(searxng, make_run, monkeypatch):
+    async def broken(self, search):
+        raise ConnectionRefusedError
+
+    monkeypatch.setattr(PROVIDERS["searxng"], "search", broken)
+    run = await find_results(make_run(), searxng(found(A), providers=BOTH)[1])
+    assert (urls(run), run.warnings) == (
+        [FREE],
+        ["Search provider searxng failed with ConnectionRefusedError."],
+    )
