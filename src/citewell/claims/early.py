@@ -17,7 +17,7 @@ from citewell.records import Run
 from citewell.stage import Context, OptionsT, StageFunction
 
 # Each round splits the whole text anew, so a long one gets fewer rounds.
-_PAUSE_SECONDS, _PAUSE_SECONDS_A_CHARACTER = 0.1, 2e-5
+_PAUSE_SECONDS, _PAUSE_SECONDS_A_CHARACTER = 0.05, 1e-5
 
 
 def checked_early(write: StageFunction[OptionsT]) -> StageFunction[OptionsT]:
@@ -51,13 +51,16 @@ def checked_early(write: StageFunction[OptionsT]) -> StageFunction[OptionsT]:
 async def _follow(tokens: list[str], run: Run, context: Context) -> None:
     checker = Checker(map(Evidence.of_chunk, run.chunks), run.question, context)
     text, done = "", set[int]()
-    while True:
-        await asyncio.sleep(_PAUSE_SECONDS + _PAUSE_SECONDS_A_CHARACTER * len(text))
-        if text != (text := "".join(tokens)):
+    async with asyncio.TaskGroup() as checks:
+        while True:
+            await asyncio.sleep(_PAUSE_SECONDS + _PAUSE_SECONDS_A_CHARACTER * len(text))
+            if text == (text := "".join(tokens)):
+                continue
             statements = await asyncio.to_thread(split_statements, text, checker.evidence)
-            new = [one for one in statements[:-1] if one.start not in done and _has_its_citation(one, text)]
-            done.update(one.start for one in new)
-            await asyncio.gather(*map(checker.check, new))
+            for statement in statements[:-1]:
+                if statement.start not in done and _has_its_citation(statement, text):
+                    done.add(statement.start)
+                    checks.create_task(checker.check(statement))
 
 
 def _has_its_citation(statement: Statement, text: str) -> bool:
