@@ -262,3 +262,22 @@ async def test_what_was_found_for_a_gap_reaches_every_part_in_a_small_window(res
     run = await research(model)
 
     assert run.answer.count(PATENTS) == 3
+
+
+async def test_a_small_models_habits_leave_no_trace(research):
+    class Wordy(Model):
+        async def reply(self, messages, generation, **more):
+            reply = await super().reply(messages, generation, **more)
+            return replace(reply, finish_reason="length" if reply.text.endswith("facilit") else "stop")
+
+    def script(prompt):
+        if prompt.startswith("You take notes"):
+            return re.sub(r"(.*) \[(.*)\]", r"\2 \1", capable(prompt))
+        if "the report's summary" in prompt:
+            return f"**Summary:**\n{cited(FACTS['Oyen'], prompt)}. It facilit"
+        return capable(prompt)
+
+    run = await research(Wordy(script))
+
+    assert re.search(rf"## Summary\n\n{FACTS['Oyen']} \[[\d.]+\]\.\s+## Tidewell", run.answer)
+    assert all(section.notes for section in run.outline.sections[:2])

@@ -25,6 +25,7 @@ CONFLICT: Only if two chunks disagree, one sentence that gives both versions, wi
 MOST_FINDINGS = 5
 _NOTES_TOKENS = 450
 _LINE = re.compile(r"^\W*(?P<kind>CONFLICT|MISSING)\W*(?P<text>.*)|.+", re.MULTILINE | re.IGNORECASE)
+_BARE_ID = re.compile(r"^(\d+\.\d+)(?= )", re.MULTILINE)
 _NOTE_CHARACTERS = 300
 _MOST_MISSING = 2
 
@@ -62,7 +63,7 @@ def gaps_in(unfinished: str) -> list[str]:
 def with_notes(section: Section, reply: str) -> Section:
     """The section with a reply's notes added. What it now lacks replaces what it lacked before."""
     notes, missing, conflicts = dict(section.notes), [], list(section.disagreements)
-    for line in _LINE.finditer(reply):
+    for line in _LINE.finditer(_BARE_ID.sub(r"[\1]", reply)):
         kind, text = (line["kind"] or "").upper(), shorten(line["text"] or line[0], _NOTE_CHARACTERS)
         cited = [chunk_id for chunk_id in MARKER.findall(line[0]) if chunk_id in section.chunk_ids]
         words = " ".join(MARKER.sub("", text).split()).strip("-*• ")

@@ -1,6 +1,7 @@
 """Report Writer: the summary and the sections are written at once, and streamed in their order."""
 
 import asyncio
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -41,6 +42,8 @@ _SUMMARY_SHARE = 0.15
 _TOKENS_A_WORD = 3
 _MOST_EVIDENCE_TOKENS = 8000
 _AT_ONCE = 12
+# Whole lines, and sentences that have their citation.
+_FINISHED = re.compile(r".*(?:\n|\][.!?] |\][。！？]|[.!?] ?(?:\[[\d.]+\])+ (?=\w))", re.DOTALL)
 
 
 @dataclass
@@ -166,14 +169,23 @@ async def _write_part(
     ]
     generation = run.request.generation.replace(max_tokens=part.max_tokens)
     asked = run.with_request(run.request.replace(generation=generation)).replace(prompt=prompt)
-    visible = ReplyText()
+    visible, held, is_begun = ReplyText(), "", False
+
+    def on_text(text: str) -> None:
+        nonlocal held, is_begun
+        held += visible.feed(text)
+        if finished := _FINISHED.match(held):
+            part.text.put_nowait(finished[0])
+            held, is_begun = held[finished.end() :], True
+
     try:
         async with slots:
-            return await ask_model(
-                model, asked, AnswerOptions(), lambda text: part.text.put_nowait(visible.feed(text))
-            )
+            reply = await ask_model(model, asked, AnswerOptions(), on_text)
+        # Small models write past their length. The report then goes without the sentence that was cut.
+        if not (reply.cut_short and is_begun):
+            part.text.put_nowait(held + visible.finish())
+        return reply
     finally:
-        part.text.put_nowait(visible.finish())
         part.text.put_nowait(None)
 
 
@@ -185,9 +197,10 @@ async def _pass_on(part: _Part, stream: AnswerStream) -> None:
         if is_open:
             stream.write(text)
             continue
-        if written.startswith("#") and "\n" in written:
-            written = written.partition("\n")[2].lstrip()
-        if is_open := bool(written) and not written.startswith("#"):
+        first, _, rest = written.partition("\n")
+        if first.startswith("#") or first.strip("*: ").casefold() == part.heading.casefold():
+            written = rest.lstrip()
+        if is_open := bool(written):
             stream.write(f"\n\n## {escape(part.heading)}\n\n{written}")
     # Code that was cut off would swallow the sections after it.
     if sum(line.startswith("```") for line in written.splitlines()) % 2:
