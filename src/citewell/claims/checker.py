@@ -15,7 +15,7 @@ from citewell.claims.wording import Wording
 from citewell.records import Claim
 from citewell.stage import Context
 
-# With no model, this share of a claim's words earns a chunk the citation, though not a verdict.
+# Short of a verdict, this share of a claim's words earns a chunk the citation.
 _CITE_FROM_COVERAGE = 0.8
 # Where no shared word shows which chunk an uncited claim means, so many are tried in turn.
 _MOST_CHUNKS_TRIED = 4
@@ -66,7 +66,7 @@ class Checker:
         verdict = await (
             judge(hypothesis, cited, self._context) if cited else self._judge_uncited(hypothesis)
         )
-        chunk_ids = statement.own or _ids(_passages_to_cite(verdict))
+        chunk_ids = statement.own or _ids(_passages_to_cite(verdict, by_writer=bool(cited)))
         if not cited or verdict.is_remark or verdict.status in ("supported", "unchecked"):
             return replace(verdict, chunk_ids=chunk_ids)
 
@@ -119,15 +119,12 @@ class Checker:
             yield [*cited, extra]
 
 
-def _passages_to_cite(verdict: Verdict) -> list[Evidence]:
-    """For a claim that has no marker of its own."""
+def _passages_to_cite(verdict: Verdict, *, by_writer: bool) -> list[Evidence]:
+    """For a claim that has no marker of its own. One that the writer gave none must earn it."""
     comparison = verdict.comparison
     is_likely = comparison.coverage >= _CITE_FROM_COVERAGE and not comparison.missing
-    if (
-        verdict.is_remark
-        or verdict.status == "unsupported"
-        or (verdict.status == "unchecked" and not is_likely)
-    ):
+    is_earned = is_likely or verdict.status == "supported" or (by_writer and verdict.status == "uncertain")
+    if verdict.is_remark or verdict.status == "unsupported" or not is_earned:
         return []
     return comparison.needed if comparison.covering or not verdict.quote else [verdict.quote.evidence]
 
