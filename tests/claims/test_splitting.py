@@ -154,3 +154,16 @@ def test_a_row_of_dashes_is_no_claim():
     table = "| Tool | Licence |\n| --- | --- |\n| Alder | MIT [1.1] |\n| Birch | – |"
 
     assert [one.text for one in split_statements(table, {"1.1"})] == ["Tool: Alder; Licence: MIT"]
+
+
+async def test_an_uncited_sentence_in_doubt_is_lent_no_citation(verify, model_context):
+    sentences = [
+        "Both tools contribute to a rapidly evolving landscape, each with its strengths.",
+        "Its clear documentation and wide abilities make it a valuable asset for developers.",
+        "The crawler is a handy way to gather data.",
+        "The crawler turns pages into clean text.",
+    ]
+    chunk = "The crawler turns pages into clean text. Developers use both tools to gather data for models."
+    run = await verify("\n\n".join(sentences), chunk, context=model_context)
+    assert "uncertain" in [claim.status for claim in run.claims]
+    assert [bool(claim.chunk_ids) for claim in run.claims] == [c.status == "supported" for c in run.claims]

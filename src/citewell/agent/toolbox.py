@@ -28,7 +28,8 @@ from citewell.text import shorten
 from citewell.urls import UPLOAD_PREFIX, URL_IN_TEXT
 
 _OTHER_RESULTS = 6
-_SECONDS_FOR_MORE = 3
+# The wait for new pages, when some of those wanted are in hand, and when half are.
+_SECONDS_FOR_MORE, _SECONDS_FOR_SPARES = 3, 0.8
 _LISTED_URL_CHARACTERS = 300
 # A title could otherwise pose as a chunk's label.
 _NO_MARKUP = str.maketrans("[]<>", "()()")
@@ -176,7 +177,8 @@ class Toolbox:
         fresh = [url for url in wanted if page_key(url) not in read]
         if fresh or work.uploads:
             # With pages in hand, one that never answers is not worth the reader's whole deadline.
-            wait = {"deadline_seconds": _SECONDS_FOR_MORE} if again and not work.uploads else {}
+            seconds = _SECONDS_FOR_SPARES if len(again) >= len(fresh) else _SECONDS_FOR_MORE
+            wait = {"deadline_seconds": seconds} if again and not work.uploads else {}
             work = await read_pages(work.replace(urls=fresh), self._context, **wait)
         new_pages = work.pages
         work = await self._through(CHOOSE, understand(work).replace(pages=[*again, *new_pages]))

@@ -4,6 +4,7 @@ The other model is a large download, so text is English until its own words show
 """
 
 import re
+import threading
 
 from citewell.claims.compare import Comparison
 from citewell.text import STOP_WORDS, UNSPACED
@@ -15,6 +16,7 @@ _WORD = re.compile(
 _SAMPLE_CHARACTERS = 800
 # How much likelier another language must be than English, as a logarithm.
 _CLAIM_MARGIN, _SOURCE_MARGIN = 15, 40
+_IDENTIFYING = threading.Lock()
 
 
 def is_english(comparison: Comparison) -> bool:
@@ -36,5 +38,7 @@ def _is_foreign(words: list[str], margin: float) -> bool:
         return False
     import py3langid
 
-    likelihoods = dict(py3langid.rank(f" {' '.join(words)} "))
+    # The first call loads its model, for a second. Other threads would each load one meanwhile.
+    with _IDENTIFYING:
+        likelihoods = dict(py3langid.rank(f" {' '.join(words)} "))
     return bool(max(likelihoods.values()) - likelihoods["en"] > margin)
