@@ -127,7 +127,7 @@ async def test_visitors_search_and_read_the_folder_only_if_it_is_shared(
     run = Run(request=Request(query=question, urls=["folder:///payroll.md"]), question=question)
     assert SALARY in str((await find_results(run, operator)).results)
     assert (SALARY in str((await find_results(run, visitor)).results)) == is_shared
-    assert (SALARY in str((await read_pages(run, visitor)).pages)) == is_shared
+    assert (SALARY in (await read_pages(run, visitor)).model_dump_json()) == is_shared
 
 
 async def test_a_visitor_of_a_server_with_only_a_folder_is_refused_and_not_sent_to_the_web(
