@@ -52,7 +52,9 @@ class Coverage:
         return gains
 
     def add(self, passage: Passage) -> None:
-        self._weights[[self._columns[phrase] for phrase in _phrases(passage) if phrase in self._columns]] = 0
+        # The lane of one document has no shared phrases, and a request may have a hundred such lanes.
+        phrases = _phrases(passage) if self._columns else {}
+        self._weights[[self._columns[phrase] for phrase in phrases if phrase in self._columns]] = 0
 
 
 def _phrases(passage: Passage) -> dict[Phrase, None]:
