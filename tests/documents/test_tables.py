@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 from citewell.errors import ModelFailed
 from citewell.evidence.documents.sql_process import number_in
+from citewell.question.parse import parse_request
+from citewell.retrieval import CHOOSE, FIND, OPEN
 
 REGIONS = ["North", "South", "East", "West"]
 HIGHEST = "Which region had the highest revenue?"
@@ -186,3 +188,18 @@ async def test_a_stop_word_of_the_question_names_no_row(ask):
 
     assert asked.run.passages[0].is_computed
     assert f"| {totals['South']} |" in asked.run.passages[0].text
+
+
+async def test_a_manual_in_the_folder_is_not_taken_for_a_workbook(make_context, tmp_path):
+    def table(name):
+        return f"## {name}\n\n| Part | Job |\n| --- | --- |\n" + "".join(
+            f"| {name} valve {number} | It drains tank {number} |\n" for number in range(20)
+        )
+
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs" / "pumps.md").write_text("\n".join(map(table, ["Bilge", "Ballast", "Fuel"])))
+    context = make_context(folder=tmp_path / "docs", providers=["folder"])
+    run = parse_request("What does bilge valve 7 drain?")
+    for stage in (*FIND, *OPEN, *CHOOSE):
+        run = await stage(run, context)
+    assert {passage.is_computed for passage in run.passages} == {False}

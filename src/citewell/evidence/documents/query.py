@@ -120,7 +120,10 @@ def _tables_in_question(run: Run) -> list[Table]:
         is_given = page.url in run.intent.documents
         own = [passage for passage in run.passages if passage.url == page.url]
         tables = tables_of(page) if is_given or (own and is_local(page.url)) else []
-        is_sheet = sum(table.share for table in tables) > _SHEET_SHARE
+        shares = [table.share for table in tables]
+        # A manual with many tables is no workbook.
+        is_manual = page.content_type == "text/markdown" and not is_given
+        is_sheet = (max(shares, default=0) if is_manual else sum(shares)) > _SHEET_SHARE
         if is_given and is_sheet:
             chosen += tables
         elif is_given or (is_sheet and page.content_type != "text/html"):
