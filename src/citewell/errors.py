@@ -17,6 +17,8 @@ class CitewellError(Exception):
 
     # Such a message is for the caller alone, and is kept out of the log.
     may_quote_input = False
+    # Whether the same request may succeed later.
+    retryable = False
 
 
 class BadRequest(CitewellError):
@@ -32,9 +34,13 @@ class BadSetup(CitewellError):
 class Busy(CitewellError):
     """The server has as many runs as it takes."""
 
+    retryable = True
+
 
 class SearchFailed(CitewellError):
     """No search provider answered."""
+
+    retryable = True
 
 
 class ModelFailed(CitewellError):
@@ -42,7 +48,7 @@ class ModelFailed(CitewellError):
 
 
 class ApiError(CitewellError):
-    """`kind` is the `type` that clients see. `retryable` says that the same request may succeed later."""
+    """`kind` is the `type` that clients see."""
 
     def __init__(self, status: int, kind: str, message: str, *, retryable: bool = False) -> None:
         super().__init__(message)

@@ -167,6 +167,31 @@ async def test_a_section_that_fails_is_named_and_the_rest_is_kept(research):
         await research(Model(down))
 
 
+async def test_a_report_that_is_cancelled_has_ended_all_its_calls(research):
+    class SlowToHangUp(Model):
+        open_calls = 0
+
+        async def reply(self, messages, generation, **more):
+            self.open_calls += 1
+            try:
+                return await super().reply(messages, generation, **more)
+            finally:
+                await asyncio.sleep(0.02)
+                self.open_calls -= 1
+
+    def script(prompt):
+        return STALL if prompt.startswith("You write") or "Already noted" in prompt else capable(prompt)
+
+    model = SlowToHangUp(script)
+    report = asyncio.create_task(research(model))
+    await model.stalled.wait()
+    assert model.open_calls == 5
+
+    report.cancel()
+    await asyncio.wait([report])
+    assert (report.cancelled(), model.open_calls) == (True, 0)
+
+
 async def test_an_unusable_outline_gives_way_to_the_questions_parts(research):
     model = Model(lambda prompt: "Sure!" if prompt.startswith("Outline") else capable(prompt))
     run = await research(model, "Compare Tidewell and Oyen")

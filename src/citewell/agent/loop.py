@@ -25,6 +25,7 @@ from citewell.reading.local import given_urls
 from citewell.records import AgentStep, Chunk, Plan, Run, Usage
 from citewell.search.deduplicate import page_key
 from citewell.stage import Context, stage
+from citewell.tasks import task_group
 from citewell.text import WordIndex, sentences, shorten
 from citewell.urls import UPLOAD_PREFIX
 
@@ -180,11 +181,8 @@ class Research:
     async def _take_step(self, calls: Sequence[Call], reply: Reply | None = None) -> None:
         if not calls:
             return
-        try:
-            async with asyncio.TaskGroup() as group:
-                entries = [group.create_task(self._traced(call, self._make(call))) for call in calls]
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+        async with task_group() as group:
+            entries = [group.create_task(self._traced(call, self._make(call))) for call in calls]
         native = bool(reply and reply.tool_calls)
         note = without_reasoning(reply.text) if reply and native else ""
         self.pad.rounds.append(

@@ -7,6 +7,14 @@ from citewell.errors import ApiError, BadRequest, BadSetup, Busy, CitewellError,
 from citewell.settings import Settings
 from citewell.text import shorten
 
+_STATUSES: dict[type[CitewellError], tuple[int, str]] = {
+    BadRequest: (400, "invalid_request_error"),
+    Busy: (429, "rate_limit_error"),
+    BadSetup: (500, "setup_error"),
+    SearchFailed: (502, "search_failed"),
+    ModelFailed: (502, "model_failed"),
+}
+
 
 def body_of(error: ApiError) -> dict[str, Any]:
     return {"error": {"message": str(error), "type": error.kind, "code": error.status}}
@@ -19,7 +27,7 @@ def headers_of(error: ApiError) -> dict[str, str]:
 
 
 def invalid(message: str) -> ApiError:
-    return ApiError(400, "invalid_request_error", message)
+    return ApiError(*_STATUSES[BadRequest], message)
 
 
 def too_large(message: str) -> ApiError:
@@ -28,22 +36,12 @@ def too_large(message: str) -> ApiError:
 
 def explained(error: Exception, settings: Settings) -> ApiError:
     """What to tell the caller of an exception, which LangFlow may have wrapped several times."""
-    chain = list(_chain(error))
-    cause = next((link for link in chain if isinstance(link, CitewellError)), None)
-    match cause:
-        case ApiError():
+    for cause in _chain(error):
+        if isinstance(cause, ApiError):
             return cause
-        case BadRequest():
-            return invalid(str(cause))
-        case BadSetup():
-            return ApiError(500, "setup_error", str(cause))
-        case Busy():
-            return ApiError(429, "rate_limit_error", str(cause), retryable=True)
-        case SearchFailed():
-            return ApiError(502, "search_failed", str(cause), retryable=True)
-        case ModelFailed():
-            status = next(filter(None, (getattr(link, "status_code", 0) for link in _chain(cause))), 0)
-            return ApiError(502, "model_failed", str(cause), retryable=status in (408, 429) or status >= 500)
+        for kind, (status, name) in _STATUSES.items():
+            if isinstance(cause, kind):
+                return ApiError(status, name, str(cause), retryable=cause.retryable)
     detail = shorten(settings.redact(str(error.__cause__ or error)), 500)
     return ApiError(500, "flow_failed", f"The flow failed: {detail} Run it in the playground to see where.")
 

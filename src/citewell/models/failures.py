@@ -71,6 +71,7 @@ def model_failure(name: str, error: Exception, settings: Settings, keys: Iterabl
     failure = kind(f"The model {name} failed: {shorten(said, 300)} {remedy}")
     # A server that refuses a prompt may repeat it.
     failure.may_quote_input = True
+    failure.retryable = status in (408, 429) or status >= 500
     return failure
 
 

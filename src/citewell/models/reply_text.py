@@ -1,6 +1,10 @@
 """A model's text without what it thought aloud, and without characters that cannot be stored or shown."""
 
 import re
+from contextlib import suppress
+from typing import Any
+
+from pydantic_core import from_json
 
 from citewell.markdown import CONTROL
 from citewell.markers import code_spans
@@ -23,6 +27,7 @@ _END = "|".join(map(re.escape, [*(f"</{tag}>" for tag in _TAGS), "◁/think▷",
 # a sentence, where text that is about the tag has a space, a quote or a colon before it.
 _LONE_END = re.compile(rf"(?:\A\s*+|(?<=[.!?。！？])|(?<=[^\s:：])[ \t]*+\n\s*+(?<=\n))(?P<tag>{_END})")
 _ABOUT_THE_TAG = re.compile(" [a-z]")
+_JSON_START = re.compile(r"[{\[]")
 
 
 class ReplyText:
@@ -65,6 +70,18 @@ class ReplyText:
 
 def printable(text: str) -> str:
     return CONTROL.sub("", text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+
+
+def partial_json(text: str) -> Any:
+    """The JSON in a reply that is still being written, less any string that is not closed. None if none.
+
+    >>> partial_json('Sure: {"queries": ["tides", "moo')
+    {'queries': ['tides']}
+    """
+    if start := _JSON_START.search(text):
+        with suppress(ValueError):
+            return from_json(text[start.start() :], allow_partial=True)
+    return None
 
 
 def without_reasoning(text: str, topic: str = "") -> str:

@@ -1,21 +1,16 @@
 """A plan that the model is still writing. Its first fields often settle the searches."""
 
 import asyncio
-import re
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
-from pydantic_core import from_json
-
-from citewell.models.reply_text import ReplyText
+from citewell.models.reply_text import ReplyText, partial_json
 
 Fields = dict[str, Any]
 
 # A model that ends its reply within this time of starting it is heard out.
 _HEARING_SECONDS = 0.2
-_JSON_START = re.compile(r"[{\[]")
 
 
 class Draft:
@@ -38,10 +33,7 @@ class Draft:
 
     def _complete_fields(self) -> Fields:
         """The fields so far. A string that is not closed is left out, and so is an open list of parts."""
-        value = None
-        if start := _JSON_START.search(self.text):
-            with suppress(ValueError):
-                value = from_json(self.text[start.start() :], allow_partial=True)
+        value = partial_json(self.text)
         if not isinstance(value, dict):
             return {"queries": value or []}
         is_open = list(value)[-1:] == ["parts"] and "]" not in self.text.rpartition('"parts"')[2]

@@ -17,6 +17,7 @@ from citewell.research.evidence import merged
 from citewell.research.notes import gaps_in, notes_cost, notes_prompt, take_notes, with_notes
 from citewell.retrieval import CHOOSE, FIND, OPEN
 from citewell.stage import Context, Options, stage
+from citewell.tasks import task_group
 from citewell.urls import UPLOAD_PREFIX
 
 _SECONDS = 120
@@ -75,35 +76,30 @@ class _Research:
         self.toolbox = Toolbox(run, context, ToolOptions(tokens_per_call=min(tokens, _REPORT_TOKENS), **own))
         self.searched: list[str] = []
         self.usage = run.usage
-        self.reserved = 0
         self.limits: list[str] = []
         self.failures: list[str] = []
         self.done: set[int] = set()
-        self.tasks = asyncio.TaskGroup()
+        self.tasks: asyncio.TaskGroup
         # Half of the tokens are kept for the writing.
         self.tokens_left = options.max_total_tokens // 2 - run.usage.total_tokens
 
     async def conduct(self) -> None:
         # Where searches are few, each section gets its first before any gets its second.
         allowed = self._within_limit(merged([section.queries for section in self.sections]))
-        try:
-            async with self.tasks:
-                for place, section in enumerate(self.sections):
-                    queries = [query for query in section.queries if query in allowed]
-                    self.tasks.create_task(self._research(place, queries))
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+        async with task_group() as self.tasks:
+            for place, section in enumerate(self.sections):
+                queries = [query for query in section.queries if query in allowed]
+                self.tasks.create_task(self._research(place, queries))
 
     async def _research(self, place: int, queries: list[str]) -> None:
         model = self.context.chat_model
         found = await self._find(place, queries, self.sections[place].queries[:1])
         for rounds_left in reversed(range(self.options.rounds)):
-            if not (found and model and (prompt := self._prompt(place, found, model.window))):
-                break
             if self.sections[place].notes and not rounds_left:
-                # Only the report's closing part needs these notes.
+                # Only the report's closing part needs these notes, so Report Writer takes them as it writes.
                 self.sections[place] = self.sections[place].replace(unnoted=found)
-                self.reserved += notes_cost(prompt)
+                break
+            if not (found and model and (prompt := self._prompt(place, found, model.window))):
                 break
             found = await self._take_notes(place, model, prompt, may_search=bool(rounds_left))
         self.done.add(place)
@@ -175,7 +171,7 @@ class _Research:
 
     def result(self) -> Run:
         run = self.toolbox.run.warn(*self.toolbox.search_warnings())
-        left = self.options.max_total_tokens - self.usage.total_tokens - self.reserved
+        left = self.options.max_total_tokens - self.usage.total_tokens
         # Where the model found nothing and named a gap, the chunks are about something else.
         sections = [
             each.replace(chunk_ids=[]) if each.missing and not each.notes else each for each in self.sections

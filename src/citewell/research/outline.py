@@ -1,6 +1,7 @@
 """Report Outliner: the report's title, length and sections, each with its searches."""
 
 from itertools import pairwise
+from typing import Any
 
 from json_repair import repair_json
 from pydantic import Field
@@ -9,7 +10,7 @@ from citewell.answer.phrases import language_name, phrases_for
 from citewell.errors import ModelFailed
 from citewell.events import Progress
 from citewell.models.chat import ChatModel, TextListener, object_schema
-from citewell.question.draft import Draft, Fields
+from citewell.models.reply_text import partial_json
 from citewell.question.early import EarlySearches
 from citewell.question.model_planner import phrases_in, shareable_turns
 from citewell.records import Outline, Run, Section
@@ -97,32 +98,36 @@ def _searching_early(run: Run, options: OutlineOptions, context: Context) -> Tex
     """Takes the outline as it is written, and has each of its searches made at once."""
     if ("Report Outliner", "Section Researcher") not in pairwise(context.flow) or run.intent.documents:
         return None
-    started: set[str] = set()
+    written, started = "", set[str]()
     # Nothing is searched early that Section Researcher's limit might leave out.
     reserved = options.max_sections * _QUERIES_A_SECTION - 1
 
-    def search(fields: Fields) -> Fields:
-        written = fields["sections"] if isinstance(fields.get("sections"), list) else []
-        for section in written[: options.max_sections - 1]:
-            queries = phrases_in(section.get("queries")) if isinstance(section, dict) else []
-            for query in set(queries[:_QUERIES_A_SECTION]) - started:
+    def on_text(text: str) -> None:
+        nonlocal written
+        written += text
+        for section in _sections_in(partial_json(written))[: options.max_sections - 1]:
+            for query in set(phrases_in(section.get("queries"))[:_QUERIES_A_SECTION]) - started:
                 started.add(query)
                 sections = [Section(title=query, queries=[query])]
                 outline = Outline(title="", words=0, sections=sections, searches_reserved=reserved)
                 early = context.runtime.get(EarlySearches)
                 early.start(run.replace(outline=outline), ["Section Researcher"], context)
-        return {}
 
-    return Draft(search).write
+    return on_text
+
+
+def _sections_in(fields: Any) -> list[dict[str, Any]]:
+    """The sections in a model's JSON. One that is only a string is a title."""
+    sections = fields.get("sections") if isinstance(fields, dict) else None
+    if not isinstance(sections, list):
+        return []
+    return [section if isinstance(section, dict) else {"title": section} for section in sections]
 
 
 def _outline_in(reply: str, run: Run, options: OutlineOptions) -> Outline | None:
-    fields = repair_json(reply, return_objects=True)
-    if not (isinstance(fields, dict) and isinstance(fields.get("sections"), list)):
-        return None
+    fields: Any = repair_json(reply, return_objects=True)
     sections = {}
-    for given in fields["sections"]:
-        given = given if isinstance(given, dict) else {"title": given}
+    for given in _sections_in(fields):
         for title in phrases_in(given.get("title"))[:1]:
             as_table = given.get("as_table") is True
             queries = phrases_in(given.get("queries"))[:_QUERIES_A_SECTION]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from citewell.answer.phrases import language_name, phrases_for
-from citewell.answer.prompt import build_prompt, render_evidence
+from citewell.answer.prompt import CITE_EACH_SENTENCE, build_prompt, render_evidence, with_only_chunks
 from citewell.answer.quote import how_to_get_written, quotes_of
 from citewell.answer.stream import AnswerStream
 from citewell.answer.write import AnswerOptions, ask_model, write_answer
@@ -18,12 +18,13 @@ from citewell.evidence.budget import prompt_tokens
 from citewell.evidence.documents.shares import partly_read, with_shares
 from citewell.markdown import escape
 from citewell.markers import MARKER
-from citewell.models.chat import ChatModel, Reply
+from citewell.models.chat import ChatMessage, ChatModel, Reply
 from citewell.models.reply_text import ReplyText
 from citewell.records import Chunk, Intent, Outline, Run, Section, Usage
 from citewell.research.evidence import RULES_TOKENS, chunks_by_id, merged, within
-from citewell.research.notes import notes_prompt, take_notes, with_notes
+from citewell.research.notes import notes_cost, notes_prompt, take_notes, with_notes
 from citewell.stage import Context, Options, stage
+from citewell.tasks import task_group
 
 RULES = """\
 You write one part of a research report, from the sources only. Today is {today}. Write in {language}.
@@ -37,7 +38,6 @@ _TASKS = {
     "table": 'Write the section "{title}" as one Markdown table, with short cells and '
     "a row for each thing that is compared. Put a dash where the sources do not say.",
 }
-_CITE = "End every sentence, item and row with the id of the chunk that says it, like [1.1]."
 _SUMMARY_SHARE = 0.15
 _TOKENS_A_WORD = 3
 _MOST_EVIDENCE_TOKENS = 8000
@@ -64,21 +64,35 @@ async def write_report(run: Run, options: Options, context: Context) -> Run:
     if not (run.outline and run.outline.sections and run.chunks):
         return await write_answer(await build_prompt(run, context), context)
     outline, model = run.outline, context.chat_model
-    parts = list(_parts(run, outline, model)) if model else []
-    if parts:
-        run = _with_only(run, {chunk.chunk_id for part in parts for chunk in part.chunks} | _noted(outline))
+    if model:
+        notes_prompts = _last_notes_prompts(run, outline, model.window)
+        tokens = outline.tokens_left - sum(map(notes_cost, filter(None, notes_prompts)))
+        parts = list(_parts(run, outline, model.window, tokens))
+        shown = {chunk.chunk_id for part in parts for chunk in part.chunks}
+        run = with_only_chunks(run, shown | _noted(outline))
     run = with_shares(run).warn(*partly_read(run))
     context.emit(SourcesFixed(run))
     stream = AnswerStream(run, context.emit)
     stream.write(f"# {escape(outline.title)}")
-    run = await (
-        _written(run, outline, parts, model, stream) if model else _quoted(run, outline, context, stream)
-    )
+    if model:
+        run = await _written(run, outline, parts, notes_prompts, model, stream)
+    else:
+        run = await _quoted(run, outline, context, stream)
     stream.write("".join(f"\n\n{block}" for block in _closing(run, run.outline or outline)))
     return stream.finish(run)
 
 
-def _parts(run: Run, outline: Outline, model: ChatModel) -> Iterator[_Part]:
+def _last_notes_prompts(run: Run, outline: Outline, window: int) -> list[list[ChatMessage]]:
+    """For each section, any prompt for notes on its last search. They get half the tokens at most."""
+    prompts, tokens = [], outline.tokens_left // 2
+    for section in outline.sections:
+        prompt = notes_prompt(run, section, section.unnoted, window) if section.unnoted else []
+        tokens -= notes_cost(prompt) if prompt else 0
+        prompts.append(prompt if tokens >= 0 else [])
+    return prompts
+
+
+def _parts(run: Run, outline: Outline, window: int, tokens: int) -> Iterator[_Part]:
     notes = {chunk_id: note for section in outline.sections for chunk_id, note in section.notes.items()}
     # What was found for a gap takes turns with what has notes, and both go before the rest.
     leading = [merged([list(section.notes), section.unnoted]) for section in outline.sections]
@@ -94,8 +108,8 @@ def _parts(run: Run, outline: Outline, model: ChatModel) -> Iterator[_Part]:
 
     def part(heading: str, kind: str, words: int, chunk_ids: list[str]) -> _Part:
         # A table's bars and markers take many tokens.
-        most = min((words + 200 * (kind == "table") + 50) * _TOKENS_A_WORD, model.window // 3)
-        allowed = min(int(model.window * 0.8), outline.tokens_left // (len(sections) + 1))
+        most = min((words + 200 * (kind == "table") + 50) * _TOKENS_A_WORD, window // 3)
+        allowed = min(int(window * 0.8), tokens // (len(sections) + 1))
         room = min(allowed - most - RULES_TOKENS, _MOST_EVIDENCE_TOKENS)
         chunks = chunks_by_id(run, chunk_ids)
         if kind == "summary" or prompt_tokens([*chunks[: len(notes.keys() & set(chunk_ids))]]) > room:
@@ -115,54 +129,56 @@ def _parts(run: Run, outline: Outline, model: ChatModel) -> Iterator[_Part]:
 
 
 async def _written(
-    run: Run, outline: Outline, parts: list[_Part], model: ChatModel, stream: AnswerStream
+    run: Run,
+    outline: Outline,
+    parts: list[_Part],
+    notes_prompts: list[list[ChatMessage]],
+    model: ChatModel,
+    stream: AnswerStream,
 ) -> Run:
     slots = asyncio.Semaphore(1 if model.has_one_slot else _AT_ONCE)
-    tasks = [asyncio.create_task(_write_part(run, part, parts, model, slots)) for part in parts]
-    noting = asyncio.gather(*(_last_notes(run, section, model, slots) for section in outline.sections))
     failures = []
-    try:
-        for part, task in zip(parts, tasks, strict=True):
+    async with task_group() as group:
+        writing = [group.create_task(_write_part(run, part, parts, model, slots)) for part in parts]
+        noting = [
+            group.create_task(_last_notes(section, prompt, model, slots))
+            for section, prompt in zip(outline.sections, notes_prompts, strict=True)
+        ]
+        for part, task in zip(parts, writing, strict=True):
             await _pass_on(part, stream)
-            try:
-                reply = await task
-            except ModelFailed as failure:
-                failures.append(failure)
-                run = run.warn(f'The section "{part.heading}" is missing or cut off. {failure}')
+            if isinstance(reply := await task, ModelFailed):
+                failures.append(reply)
+                run = run.warn(f'The section "{part.heading}" is missing or cut off. {reply}')
             else:
                 run = reply.noted_in(run).replace(usage=run.usage + reply.usage)
         if len(failures) == len(parts):
             raise failures[0]
-        sections, usages = zip(*await noting, strict=True)
-    finally:
-        noting.cancel()
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(noting, *tasks, return_exceptions=True)
+    sections, usages = zip(*(task.result() for task in noting), strict=True)
     if any(section.unnoted for section in sections):
         run = run.warn("The model took no notes on the last searches, so a gap that is listed may be filled.")
     return run.replace(outline=outline.replace(sections=list(sections)), usage=sum(usages, run.usage))
 
 
 async def _last_notes(
-    run: Run, section: Section, model: ChatModel, slots: asyncio.Semaphore
+    section: Section, prompt: list[ChatMessage], model: ChatModel, slots: asyncio.Semaphore
 ) -> tuple[Section, Usage]:
-    """The section with what its last search still left open."""
-    if section.unnoted:
+    """The section with the notes on its last search, which tell what gaps remain."""
+    if prompt:
         with suppress(ModelFailed):
             async with slots:
-                reply = await take_notes(model, notes_prompt(run, section, section.unnoted, model.window))
+                reply = await take_notes(model, prompt)
             return with_notes(section, reply.text), reply.usage
     return section, Usage()
 
 
 async def _write_part(
     run: Run, part: _Part, parts: list[_Part], model: ChatModel, slots: asyncio.Semaphore
-) -> Reply:
+) -> Reply | ModelFailed:
+    """A failure is returned, so that the other parts go on."""
     titles = "; ".join(each.heading for each in parts)
     rules = RULES.format(today=run.today.isoformat(), language=language_name(run), titles=titles)
     evidence = render_evidence(run.sources, part.chunks)
-    task = f"Question: {run.question}\n\n{part.task} {_CITE} Write in {language_name(run)}."
+    task = f"Question: {run.question}\n\n{part.task} {CITE_EACH_SENTENCE} Write in {language_name(run)}."
     prompt = [
         {"role": "system", "content": f"{rules}\n\n{run.request.instructions}".strip()},
         {"role": "user", "content": f"<sources>\n{evidence}\n</sources>\n\n{task}"},
@@ -185,6 +201,8 @@ async def _write_part(
         if not (reply.cut_short and is_begun):
             part.text.put_nowait(held + visible.finish())
         return reply
+    except ModelFailed as failure:
+        return failure
     finally:
         part.text.put_nowait(None)
 
@@ -249,10 +267,3 @@ def _noted(outline: Outline) -> set[str]:
         for section in outline.sections
         for chunk_id in [*section.unnoted, *MARKER.findall(" ".join(section.disagreements))]
     }
-
-
-def _with_only(run: Run, chunk_ids: set[str]) -> Run:
-    """Evidence that no part is shown is neither listed nor counted as read."""
-    chunks = [chunk for chunk in run.chunks if chunk.chunk_id in chunk_ids]
-    sources = [source for source in run.sources if any(chunk.url == source.url for chunk in chunks)]
-    return run.replace(chunks=chunks, sources=sources, passages=[*chunks])
