@@ -2,6 +2,7 @@
 
 import base64
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import perplexity
@@ -145,3 +146,18 @@ def test_async_chat(sdk):
     wait_until(lambda: chats.get(started.id).status == "COMPLETED")
     assert chats.get(started.id).response.choices[0].message.content == ANSWER
     assert (started.id, "COMPLETED") in [(each.id, each.status) for each in chats.list().requests]
+
+
+def test_requests_that_come_together_with_one_key_start_one_run(sdk, langflow, world):
+    def start(client):
+        request = {"model": "sonar", "messages": MESSAGES}
+        return client.async_.chat.completions.create(request=request, idempotency_key="together").id
+
+    with ThreadPoolExecutor(6) as pool:
+        [run_id] = set(pool.map(start, [sdk] * 6))
+
+    wait_until(lambda: sdk.async_.chat.completions.get(run_id).status == "COMPLETED")
+    assert len(world.prompts) == 1
+    # The key is no way to another user's run. This user has no flow to start one of their own.
+    with pytest.raises(perplexity.NotFoundError, match="has no flow"):
+        start(sdk.with_options(api_key=langflow.new_user_key()))

@@ -9,6 +9,7 @@ from citewell.reading.formats import isolation, read_document
 from citewell.reading.parsing import parse
 from citewell.records import Download
 from tests.formats.samples import URL, column, pdf, pdf_of
+from tests.operations.processes import wait_until
 
 PLAIN = pdf(column(["Sales rose."]))
 
@@ -64,7 +65,7 @@ async def test_cancelling_a_read_ends_its_process_and_no_shared_thread_is_held()
     child = await busy_child()
     assert await asyncio.to_thread(lambda: not reading.done())
     reading.cancel()
-    await asyncio.to_thread(child.wait, 5)
+    await asyncio.to_thread(wait_until, lambda: not child.is_running(), 5)
 
 
 async def test_a_crash_fails_one_file():

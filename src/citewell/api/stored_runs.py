@@ -5,7 +5,7 @@ from collections.abc import Awaitable
 from contextlib import suppress
 from copy import copy
 from typing import Any
-from uuid import UUID
+from uuid import UUID, uuid5
 
 from fastapi import Request, Response
 from pydantic import BaseModel, Field
@@ -20,7 +20,7 @@ from citewell.api.replies import Writer, encoded
 from citewell.api.responses import response_head
 from citewell.errors import ApiError
 from citewell.langflow import host
-from citewell.langflow.internals.jobs import Kind, StoredRun, StoredRuns
+from citewell.langflow.internals.jobs import AlreadyStored, Kind, StoredRun, StoredRuns
 from citewell.records import Run
 from citewell.text import shorten
 
@@ -41,13 +41,13 @@ class AsyncChatBody(BaseModel):
 
 
 async def start_stored(
-    http: Request, kind: Kind, call: FlowCall, writer: Writer, *, in_background: bool, key: str | None = None
+    http: Request, kind: Kind, call: FlowCall, writer: Writer, *, in_background: bool
 ) -> FlowJob:
     """Start a validated request, and store how it ends. In the background, it outlives the connection."""
     runs, run_id, account = _runs(http, kind), UUID(writer.id), http.state.account
     # A front end's own task, such as a title, runs no flow.
     flow_id = UUID(int=0) if call.housekeeping else (await flow_for(call, account)).id
-    await runs.create(run_id, flow_id, writer.model, key)
+    await runs.create(run_id, flow_id, writer.model)
 
     async def store_end(running: Awaitable[Run]) -> Run:
         async with runs.heartbeat(run_id):
@@ -139,13 +139,16 @@ async def delete_response(response_id: str, http: Request) -> Response:
 @router.post("/async/chat/completions")
 async def start_chat(body: AsyncChatBody, http: Request) -> Response:
     """Start a chat completion that outlives the connection."""
-    asked, key = body.request.model_copy(update={"stream": False}), body.idempotency_key
-    if key and (known := await _runs(http, _CHAT).latest(key)):
-        return await retrieve_chat(known[0].id.hex, http)
+    asked = body.request.model_copy(update={"stream": False})
     call = asked.flow_call()
     call.validate()
     writer = ChatWriter(call.name, asked)
-    await start_stored(http, _CHAT, call, writer, in_background=True, key=key)
+    if body.idempotency_key:
+        writer.id = uuid5(http.state.account.id, body.idempotency_key).hex
+    # Looking first only spares LangFlow's log the refused insert.
+    if not await _runs(http, _CHAT).get(UUID(writer.id)):
+        with suppress(AlreadyStored):
+            await start_stored(http, _CHAT, call, writer, in_background=True)
     return await retrieve_chat(writer.id, http)
 
 

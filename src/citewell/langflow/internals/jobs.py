@@ -14,6 +14,7 @@ from uuid import UUID
 from langflow.services.database.models.jobs.model import Job, JobEvent, JobStatus
 from langflow.services.deps import get_job_service, get_settings_service
 from langflow.services.jobs.service import JobService
+from sqlalchemy.exc import IntegrityError
 from sqlmodel import delete, select, update
 
 from citewell.langflow.internals import require
@@ -30,6 +31,10 @@ require(Job, *_SUMMARY, "user_id", "asset_type", "result")
 require(JobService.create_job, "asset_type", "initial_metadata", "status", "heartbeat")
 require(JobService.start_keep_alive, "beat_now")
 require(JobService.is_lease_stale, "lease_ttl_s")
+
+
+class AlreadyStored(Exception):
+    """There is a run with this id."""
 
 
 @dataclass(frozen=True)
@@ -53,17 +58,21 @@ class StoredRuns:
         self._is_own = (Job.user_id == user_id) & (Job.asset_type == kind)
         self._is_expired = Job.created_timestamp < datetime.now(UTC) - timedelta(days=days)
 
-    async def create(self, run_id: UUID, flow_id: UUID, model: str, key: str | None) -> None:
+    async def create(self, run_id: UUID, flow_id: UUID, model: str) -> None:
+        """Raises AlreadyStored. The table's primary key decides that, so it holds across workers."""
         await _delete(Job.asset_type.in_(get_args(Kind)) & self._is_expired)
-        await get_job_service().create_job(
-            run_id,
-            flow_id,
-            asset_type=self._kind,
-            user_id=self._user_id,
-            initial_metadata={"model": model, "key": key},
-            status=JobStatus.IN_PROGRESS,
-            heartbeat=True,
-        )
+        try:
+            await get_job_service().create_job(
+                run_id,
+                flow_id,
+                asset_type=self._kind,
+                user_id=self._user_id,
+                initial_metadata={"model": model},
+                status=JobStatus.IN_PROGRESS,
+                heartbeat=True,
+            )
+        except IntegrityError:
+            raise AlreadyStored from None
 
     @asynccontextmanager
     async def heartbeat(self, run_id: UUID) -> AsyncIterator[None]:
@@ -81,10 +90,9 @@ class StoredRuns:
     async def get(self, run_id: UUID) -> StoredRun | None:
         return next(iter(await self._select([Job], Job.job_id == run_id)), None)
 
-    async def latest(self, key: str | None = None) -> list[StoredRun]:
-        """Without their results. With an idempotency key, only those that have it."""
-        has_key = Job.job_metadata["key"].as_string() == key if key else True
-        return await self._select([getattr(Job, name) for name in _SUMMARY], has_key)
+    async def latest(self) -> list[StoredRun]:
+        """The newest runs, without their results."""
+        return await self._select([getattr(Job, name) for name in _SUMMARY])
 
     async def is_withdrawn(self, run_id: UUID) -> bool:
         """Whether any worker has cancelled or deleted the run."""
@@ -93,8 +101,8 @@ class StoredRuns:
     async def delete(self, run_id: UUID) -> None:
         await _delete(self._is_own & (Job.job_id == run_id))
 
-    async def _select(self, columns: list[Any], condition: Any) -> list[StoredRun]:
-        query = select(*columns).where(self._is_own, condition, ~self._is_expired)
+    async def _select(self, columns: list[Any], *conditions: Any) -> list[StoredRun]:
+        query = select(*columns).where(self._is_own, ~self._is_expired, *conditions)
         rows = await rows_of(query.order_by(Job.created_timestamp.desc()).limit(_MOST_LISTED))
         return list(map(_stored_run, rows))
 
