@@ -62,7 +62,7 @@ async def test_a_total_row_is_not_counted_and_a_cell_that_is_no_number_is_named(
 
     assert f"| --- |\n| {totals.total()} |" in asked.evidence
     assert "are no numbers count as empty: 1, like 'pending'" in asked.evidence
-    assert "is the sum of the others, and was left out" in asked.evidence
+    assert f"sums of others were left out: 1, like 'Total {totals.total()}'" in asked.evidence
 
 
 @pytest.mark.parametrize(
@@ -73,6 +73,13 @@ async def test_a_total_row_is_not_counted_and_a_cell_that_is_no_number_is_named(
         'Oslo,"1,200"\nKiel,34\nRiga,about 7',
         'Oslo,"1,200"\nKiel,34\nTotal:,1234',
         ",t\nOslo,1200\nKiel,٣٤",
+        'Oslo,"1,200 kg"\nKiel,34 kg',
+        "Total,1234\nOslo,1200\nKiel,34",
+        "Oslo,1200\nKiel,34\nTotal,1234\nSource: the ports",
+        "Oslo,1200\nKiel,34\nTotal,1235",
+        "Oslo,1000\nBodø,200\nNorth total,1200\nKiel,34\nSubtotal,34\nGrand Total,1234",
+        "Oslo,1000\nKiel,200\nRiga,34\nYhteensä,1234",
+        "Shell,1000\nTotal,200\nEni,34",
     ],
 )
 async def test_a_short_table_is_summed_however_it_was_typed(ask, rows):
@@ -80,6 +87,25 @@ async def test_a_short_table_is_summed_however_it_was_typed(ask, rows):
     asked = await ask("How much cargo is there?", {"ports.csv": f"port,cargo\n{rows}"}, query=query)
 
     assert "| --- |\n| 1234 |" in asked.evidence
+
+
+@pytest.mark.parametrize(
+    ("rows", "query", "expected"),
+    [
+        ("a,1,10\nb,1,20\nc,2,30\nd,4,45", "SELECT COUNT(*) FROM t", "| 4 |"),
+        ("a,1,-10\nb,2,-20\nTotal,1.5,-30", "SELECT SUM(y) FROM t", "| -30 |"),
+        ("a,1,10\nname,x,y\nb,2,20", "SELECT COUNT(*) FROM t", "| 2 |"),
+        ("a,1,10\nb,2,20\nTotal,3,30", "SELECT y FROM t WHERE name = 'Total'", "| 30 |"),
+        ("a,1,10\nb,2,20\nTotal,7,70", "SELECT SUM(y) FROM t", "called a total were counted like any other"),
+        ("a,123456789012345679,1\nb,,2", "SELECT MAX(x) FROM t", "| 123456789012345679 |"),
+        ("a,1,$10\nb,2,€20", "SELECT SUM(y) FROM t", "y mixes $ and €, which were not converted"),
+        ("a,1,3 GB\nb,2,500 MB", "SELECT SUM(y) FROM t", "the column y holds text, which cannot be added"),
+    ],
+)
+async def test_a_result_is_right_or_says_why_it_may_not_be(ask, rows, query, expected):
+    asked = await ask("What is the revenue?", {"t.csv": f"name,x,y\n{rows}"}, query=query)
+
+    assert expected in " ".join([asked.run.passages[0].text, *asked.run.warnings])
 
 
 async def test_odd_headings_and_cells_stay_data(ask):

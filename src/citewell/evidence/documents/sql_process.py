@@ -1,9 +1,11 @@
 """Runs read-only SQL over tables. It is a program of its own, as SQLite's memory limit is one for a process.
 
-It reads a job as JSON and writes JSON. It imports only the standard library, to start quickly.
+It reads a job as a line of JSON, then the tables' rows, and writes JSON. It imports only the standard
+library, to start quickly.
 """
 
 import json
+import math
 import re
 import sqlite3
 import sys
@@ -11,34 +13,40 @@ import time
 import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import accumulate, chain, islice, pairwise
 from typing import Any
 
 MAX_QUERY_SECONDS = 5
 MAX_MEMORY_BYTES = 768 * 2**20
 MAX_RESULT_ROWS = 50
+CURRENCY_SIGNS = "$€£¥₹₩"
 
 _MAX_QUERIES = 3
 _VALUES_AT_ONCE = 900
 _LONG_TABLE_ROWS = 50_000
+_MOST_TOTALS = 500
 _MAX_VALUE_BYTES = 2**20
 _READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
 _PLAIN_NUMBERS = re.compile(r"(?:-?\d++(?:\.\d++)?+\n)*+", re.ASCII)
 # A number as a sheet shows it: with a currency or a unit, and perhaps in an accountant's brackets.
 _SHOWN_NUMBER = re.compile(
-    r"(?P<before>[(+−-]?(?:[A-Z]{0,2}[$€£¥₹₩]|[A-Z]{3} )? ?[(+−-]?)"
+    rf"(?P<before>[(+−-]?(?:[A-Z]{{0,2}}[{CURRENCY_SIGNS}]|[A-Z]{{3}} )? ?[(+−-]?)"
     r"(?P<digits>[\d.,'’ ]*\d)(?P<power>[eE][+-]?\d+)?"
-    r" ?(?:[%$€£¥₹₩]|[A-Z]{3})?(?P<after>[)-]?)"
+    rf" ?(?:[%{CURRENCY_SIGNS}]|[A-Z]{{3}})?(?P<after>[)-]?)"
 )
+# Over 15 digits in a row are a code, which a float would round.
 _DIGITS = {
-    ".": re.compile(r"(?:\d{1,3}(?:(?:,\d\d)*[,'’ ]\d{3})+|0|[1-9]\d*)?(?:\.\d+)?"),
-    ",": re.compile(r"(?:\d{1,3}(?:[.'’ ]\d{3})+|0|[1-9]\d*)?(?:,\d+)?"),
+    ".": re.compile(r"(?:\d{1,3}(?:(?:,\d\d)*[,'’ ]\d{3})+|0|[1-9]\d{0,14})?(?:\.\d+)?"),
+    ",": re.compile(r"(?:\d{1,3}(?:[.'’ ]\d{3})+|0|[1-9]\d{0,14})?(?:,\d+)?"),
 }
 # Whole rows, few enough for the processor's cache.
 _BATCH = re.compile(r"[^\n](?s:.{0,100000}).*")
 # Digits of other scripts, and full-width signs. Powers stay as they are.
 _OTHER_SCRIPT = re.compile(r"[^\D0-9]|[！-～￠-￦]")
-_TOTAL = re.compile(r"\| \W*(?:grand )?(?:total|sum|summe|gesamt|итого|合[计計])\W*\|", re.IGNORECASE)
+_TOTAL_WORDS = ("total", "sum", "gesamt", "итог", "合计", "合計", "小计", "小計")
+_TOTAL = r"(?:grand |sub-?)?totals?|(?:zwischen)?sum(?:me)?|gesamt(?:summe)?|итого?|[合小][计計]"
+_BARE_TOTAL = re.compile(rf"\| \W*(?:{_TOTAL})\W*\|", re.IGNORECASE)
+_NAMES_A_TOTAL = re.compile(rf"\b(?:{_TOTAL})\b", re.IGNORECASE)
 _STAR = re.compile(r"(?<!\()\*")
 _QUOTED = re.compile(r"""'[^']*'|"(\w+)\"""")
 _ESCAPED_BAR = "\0"
@@ -76,34 +84,51 @@ def _columns_of(rows: str, width: int) -> list[list[str]]:
 def _load(database: sqlite3.Connection, table: dict[str, Any], sql: str) -> Iterator[str]:
     """Yields a remark for whatever was left out."""
     database.execute(table["definition"])
-    rows, count, marks = table["rows"], table["count"], dict(table["columns"])
-    # Of a long table, only the columns in the query are needed, unless its last row may be a total.
+    rows, columns = sys.stdin.buffer.read(table["bytes"]).decode(), table["columns"]
     last_row = rows[rows.rfind("\n") + 1 :]
-    needs_all = count < _LONG_TABLE_ROWS or _STAR.search(sql) or not all(cells_of(last_row, len(marks)))
-    needed = [name for name in marks if needs_all or name in sql.lower()] or list(marks)[:1]
+    # Of a long table, only the columns in the query are needed, unless its last row may be a total.
+    is_long = table["count"] >= _LONG_TABLE_ROWS and all(cells_of(last_row, len(columns)))
+    needed = [name for name in columns if not is_long or _STAR.search(sql) or name in sql.lower()]
+    needed = needed or list(columns)[:1]
     others: dict[str, list[str]] = {name: [] for name in needed}
-    for batch in _BATCH.finditer(rows):
-        columns = dict(zip(marks, _columns_of(batch[0], len(marks)), strict=True))
-        values = [_values(columns[name], marks[name], others[name]) for name in needed]
+    labelled: dict[int, str] = {}
+    count = 0
+    for batch in map(re.Match.group, _BATCH.finditer(rows)):
+        cells = dict(zip(columns, _columns_of(batch, len(columns)), strict=True))
+        values = [_values(cells[name], others[name], **columns[name]) for name in needed]
         _insert(database, table["name"], needed, values)
-    for name, cells in others.items():
-        if cells:
-            found = f"{len(cells):,}, like {cells[0][:30]!r}"
-            yield f"Cells of {name} that are no numbers count as empty: {found}."
-    # A few numbers may add up to the next by chance, so then the row must say that it is their total.
-    fewest = 1 if _TOTAL.search(last_row) else 3
-    if any(_ends_in_total(database, table["name"], name, count, fewest) for name in needed if marks[name]):
-        database.execute(f'DELETE FROM "{table["name"]}" WHERE rowid = ?', [count])
-        yield f"The last row of {table['name']} is the sum of the others, and was left out."
+        if len(labelled) <= _MOST_TOTALS and any(map(batch.lower().__contains__, _TOTAL_WORDS)):
+            numbered = enumerate(batch.split("\n"), count + 1)
+            labelled |= {number: row for number, row in numbered if _NAMES_A_TOTAL.search(row)}
+        count += len(values[0])
+    for name, odd in others.items():
+        if odd:
+            yield f"Cells of {name} that are no numbers count as empty: {len(odd):,}, like {odd[0][:30]!r}."
+    # A query that names a total asks for that row, or leaves it out by itself.
+    if not any(map(_NAMES_A_TOTAL.search, sql.split("'")[1::2])):
+        candidates = {count: last_row} | (labelled if len(labelled) <= _MOST_TOTALS else {})
+        numeric = [name for name in needed if columns[name]["decimal_mark"]]
+        totals = _total_rows(database, table["name"], numeric, candidates, count)
+        database.executemany(f'DELETE FROM "{table["name"]}" WHERE rowid = ?', zip(totals))
+        counted = [
+            row for number, row in labelled.items() if number not in totals and _BARE_TOTAL.search(row)
+        ]
+        for found, outcome in (
+            ([candidates[number] for number in totals], "that are sums of others were left out"),
+            (counted, "that are called a total were counted like any other"),
+        ):
+            if found:
+                example = " ".join(found[-1].replace("|", " ").split())[:80]
+                yield f"Rows of {table['name']} {outcome}: {len(found):,}, like {example!r}."
 
 
-def _values(cells: list[str], decimal_mark: str, others: list[str]) -> Sequence[Any]:
+def _values(cells: list[str], others: list[str], decimal_mark: str, unit: str) -> Sequence[Any]:
     """A column's cells for SQLite. Those that should be numbers and are not are added to `others`."""
     if not decimal_mark:
         return [cell or None for cell in cells] if "" in cells else cells
     if decimal_mark == "." and _PLAIN_NUMBERS.fullmatch("\n".join(cells) + "\n"):
         return cells  # SQLite converts these by itself.
-    numbers = [number_in(cell, decimal_mark) for cell in cells]
+    numbers = [number_in(cell.removesuffix(unit), decimal_mark) for cell in cells]
     others += [cell for cell, number in zip(cells, numbers, strict=True) if cell and number is None]
     return numbers
 
@@ -117,11 +142,36 @@ def _insert(database: sqlite3.Connection, table: str, names: list[str], columns:
         database.execute(f'INSERT INTO "{table}" ("{listed}") VALUES {rows}', some)
 
 
-def _ends_in_total(database: sqlite3.Connection, table: str, column: str, count: int, fewest: int) -> bool:
-    sums = f'SELECT SUM("{column}"), SUM("{column}" > 0) FROM "{table}"'
-    [last] = database.execute(f'SELECT "{column}" FROM "{table}" WHERE rowid = ?', [count]).fetchone()
-    total, addends = database.execute(sums).fetchone()
-    return bool(last and addends > fewest and abs(total - 2 * last) < 0.005)
+def _total_rows(
+    database: sqlite3.Connection, table: str, columns: list[str], candidates: dict[int, str], count: int
+) -> list[int]:
+    """The numbers of those `candidates` that are the sum of the rows above them, below them, or of all."""
+    numbers = sorted(candidates)
+    agreeing: dict[int, list[bool]] = {number: [] for number in numbers}
+    for column in columns:
+        query = f'SELECT TOTAL("{column}"), SUM("{column}" != 0) FROM "{table}" WHERE rowid > ? AND rowid < ?'
+        # Only a labelled row is left out of the sums: an unlabelled last row is most often a record.
+        ends = [0, *(number for number in numbers if _NAMES_A_TOTAL.search(candidates[number])), count + 1]
+        stretches = [database.execute(query, bounds).fetchone() for bounds in pairwise(ends)]
+        running = [0, *accumulate(total for total, _ in stretches)]
+        for number in numbers:
+            value = database.execute(query, (number - 1, number + 1)).fetchone()[0]
+            if value and number in ends:
+                place = ends.index(number)
+                sums = [running[place] - start for start in running[:place]]
+                sums += [running[-1], *(end - running[place] for end in running[place + 1 :])]
+                # What a sheet shows is rounded.
+                agreeing[number].append(any(math.isclose(value, one, rel_tol=0.011) for one in sums))
+            elif value:  # A few numbers may add up to the next by chance.
+                addends = sum(filled or 0 for _, filled in stretches) - 1
+                agreeing[number].append(addends > 2 and abs(running[-1] - 2 * value) < 0.005)
+    # A total may stand beside an average. A record has all its cells, and agrees in few columns if in any.
+    return [
+        number
+        for number, votes in agreeing.items()
+        if 2 * sum(votes) > len(votes)
+        or (any(votes) and ("|  |" in candidates[number] or _BARE_TOTAL.search(candidates[number])))
+    ]
 
 
 def _statements(text: str) -> Iterator[str]:
@@ -167,7 +217,7 @@ def _run(job: dict[str, Any]) -> dict[str, Any]:
 
 if __name__ == "__main__":
     try:
-        reply = _run(json.loads(sys.stdin.buffer.read()))
+        reply = _run(json.loads(sys.stdin.buffer.readline()))
     except sqlite3.Error as error:
         reply = {
             "error": f"it took over {MAX_QUERY_SECONDS} s" if str(error) == "interrupted" else str(error)

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from urllib.parse import unquote
 
 from citewell.anchors import anchor_label
-from citewell.evidence.documents.sql_process import cells_of, number_in
+from citewell.evidence.documents.sql_process import CURRENCY_SIGNS, cells_of, number_in
 from citewell.records import Intent, Page
 from citewell.text import terms
 
@@ -19,6 +19,8 @@ MOST_COMPARED_ROWS = 20_000
 
 _HEADER = re.compile(r"^(\|.*)\n\| ?:?-[-:| ]*\n(?=\|)", re.MULTILINE)
 _END = re.compile(r"\n(?!\|)")
+# After a number and a space. A capitalised word, such as a month, is no unit.
+_UNIT = re.compile(r"(?<=\d) (?![A-Z][a-z]{2})(?:[^\W\d]|°)[\w/]{0,5}\.?$")
 _SAMPLED_ROWS = 400
 _LEAST_NUMERIC = 0.8
 _OPENING_ROWS = 20
@@ -34,12 +36,21 @@ class Column:
     # "." or "," in a column of numbers, and otherwise empty.
     decimal_mark: str
     sample: list[str]
+    # What follows each of its numbers, such as " kg".
+    unit: str
 
     @property
-    def ambiguous_cell(self) -> str:
-        """A cell such as 1.250, if nothing in the column says whether that point parts thousands."""
-        is_open = self.decimal_mark == "." and len(_decimal_marks(self.sample)) > 1
-        return next((cell for cell in self.sample if "." in cell), "") if is_open else ""
+    def caveat(self) -> str:
+        """Why a result from this column may be wrong, or "" if nothing in it leaves a doubt."""
+        if self.decimal_mark and len(signs := set("".join(self.sample)) & set(CURRENCY_SIGNS)) > 1:
+            return f"{self.name} mixes {' and '.join(sorted(signs))}, which were not converted."
+        pointed = next((cell for cell in self.sample if "." in cell), "")
+        if pointed and self.decimal_mark == "." and len(_decimal_marks(self.sample, self.unit)) > 1:
+            return (
+                f"In {self.name}, the point in {pointed} was read as a decimal point. If it parts thousands, "
+                "this result is wrong: save the file without it."
+            )
+        return ""
 
 
 @dataclass(frozen=True)
@@ -72,13 +83,16 @@ class Table:
             list(filter(None, cells))
             for cells in zip(*(cells_of(row, width) for row in self._sample()), strict=True)
         ]
-        marks = [_decimal_marks(sample) for sample in samples]
+        units = list(map(_unit, samples))
+        marks = list(map(_decimal_marks, samples, units))
         # "1.250" could be either, so it follows the columns that leave no doubt.
         usual = "," if [","] in marks and ["."] not in marks else "."
         names = _distinct([_identifier(heading, "column") for heading in headings])
         return [
-            Column(name, heading, usual if len(fitting) > 1 else "".join(fitting), sample)
-            for name, heading, fitting, sample in zip(names, headings, marks, samples, strict=True)
+            Column(name, heading, usual if len(fitting) > 1 else "".join(fitting), sample, unit)
+            for name, heading, fitting, sample, unit in zip(
+                names, headings, marks, samples, units, strict=True
+            )
         ]
 
     @property
@@ -102,12 +116,13 @@ def tables_of(page: Page) -> list[Table]:
     before = 0
     for header, start, end in _spans(page.text):
         anchor = next((each.suffix for each in reversed(page.anchors) if each.offset <= start), "")
-        last = tables[-1] if tables else None
+        # Exports that were pasted together repeat their header.
+        rows, last = page.text[start:end].replace(f"\n{header}\n", "\n"), tables[-1] if tables else None
         is_next_page = last and anchor != last.anchor and anchor.startswith("#page=")
         if last and last.header == header and is_next_page and "\n#" not in page.text[before:start]:
-            tables[-1] = replace(last, rows=f"{last.rows}\n{page.text[start:end]}")
+            tables[-1] = replace(last, rows=f"{last.rows}\n{rows}")
         else:
-            tables.append(Table(page, anchor, header, page.text[start:end]))
+            tables.append(Table(page, anchor, header, rows))
         before = end
     return tables
 
@@ -166,9 +181,17 @@ def _row_at(rows: str, offset: int) -> str:
     return rows[start : end if (end := rows.find("\n", start)) >= 0 else None]
 
 
-def _decimal_marks(cells: list[str]) -> list[str]:
+def _unit(cells: list[str]) -> str:
+    """The one unit that a column's numbers have. With several, the column stays text."""
+    units = {found[0] for found in map(_UNIT.search, cells) if found}
+    return units.pop() if len(units) == 1 else ""
+
+
+def _decimal_marks(cells: list[str], unit: str) -> list[str]:
     """The marks by which the most cells are numbers. None, if too few are."""
-    counts = {mark: sum(number_in(cell, mark) is not None for cell in cells) for mark in ".,"}
+    counts = {
+        mark: sum(number_in(cell.removesuffix(unit), mark) is not None for cell in cells) for mark in ".,"
+    }
     # Words such as "n/a" stand among numbers, but cells with other digits make a column of codes or dates.
     with_digits = sum(any(map(str.isdigit, cell)) for cell in cells)
     least = max(min(with_digits * _LEAST_NUMERIC, with_digits - 1), len(cells) / 2, 1)
