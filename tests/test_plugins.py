@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.formats.samples import column, pdf
 from tests.servers import Reply, json_reply
 
 TUTORIAL = Path(__file__).parents[1] / "docs" / "plugins.md"
@@ -55,6 +56,22 @@ def test_a_format_is_read_from_files_attachments_and_the_web(citewell, tmp_path,
     assert attached["text"].endswith(f"# Attachment: talk.srt\n\n{SPOKEN}")
     assert (odd["failure_reason"], odd["failure_detail"]) == ("unreadable", "It holds no subtitles.")
     assert web_page["text"] == "It has been taken down."
+
+
+def test_a_plug_in_for_pdf_also_gets_a_pdf_whose_address_has_no_ending(citewell, tmp_path, serve):
+    (tmp_path / "own-1.dist-info").mkdir()
+    (tmp_path / "own-1.dist-info/METADATA").write_text("Name: own\nVersion: 1")
+    (tmp_path / "own-1.dist-info/entry_points.txt").write_text("[citewell.formats]\npdf = own:read")
+    (tmp_path / "own.py").write_text(
+        "from citewell.reading.formats import Page\nread = lambda file: Page(url=file.url, text='Its own.')"
+    )
+    (tmp_path / "a.pdf").write_bytes(body := pdf(column([SPOKEN])))
+    site = serve({"/paper": Reply(body, content_type="application/pdf")})
+
+    places = ["a.pdf", f"{site.url}/paper"]
+    done = citewell("read", "--json", *places, PYTHONPATH=tmp_path, CITEWELL_ALLOWED_NETWORKS="127.0.0.1")
+
+    assert [json.loads(line)["text"] for line in done.stdout.splitlines()] == ["Its own."] * 2
 
 
 def test_the_folder_is_read_again_once_a_format_is_installed(citewell, tmp_path):
