@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from itertools import count
+from itertools import count, islice
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _LONGEST_REPEATED_CELL = 60
 _WIDEST_PADDED = 30
+_ROWS_AT_ONCE = 2000
 
 # Control characters, soft hyphens, zero-width spaces, icon-font glyphs, and marks that hide or reorder text.
 _INVISIBLE = re.compile(
@@ -28,7 +29,6 @@ _POWER = re.compile(r"\s*[-−+]?\d[\d.,–\- ]*")
 # Control characters that no document holds.
 _CELL_END, _ROW_END = "\x03", "\x04"
 _BLANK = _CELL_END + " \t\n\xa0"
-_LINE_BREAK = " |\n| "
 _INVISIBLE_ASCII = bytes([*range(9), *range(14, 32), 127])
 _RAISED = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
 _LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
@@ -99,26 +99,31 @@ def table(rows: Iterable[Sequence[str]]) -> str:
     >>> table([["port", "ships"], ["Oslo"]]).splitlines()
     ['| port | ships |', '| --- | --- |', '| Oslo |  |']
     """
-    # A table may have a million rows, so each step works on all of its text at once.
-    lines = [line for row in rows if (line := _CELL_END.join(row).rstrip(_BLANK))]
-    if not lines:
-        return ""
-    counts = [line.count(_CELL_END) for line in lines]
-    gaps = max(counts)
-    # Padding every row of a very wide table would multiply its size.
-    for place, own in enumerate(counts if gaps < _WIDEST_PADDED else counts[:1]):
-        if own < gaps:
-            lines[place] += _CELL_END * (gaps - own)
-    lines.insert(1, _CELL_END.join(["---"] * (gaps + 1)))
+    filled = (line for row in rows if (line := _CELL_END.join(row).rstrip(_BLANK)))
+    header, body = next(filled, ""), []
+    gaps = header.count(_CELL_END)
+    # A table may have a million rows, so each step works on the text of many at once.
+    while lines := list(islice(filled, _ROWS_AT_ONCE)):
+        counts = [line.count(_CELL_END) for line in lines]
+        gaps = max(gaps, *counts)
+        # Padding every row of a very wide table would multiply its size.
+        if min(counts) < gaps < _WIDEST_PADDED:
+            lines = [line + _CELL_END * (gaps - own) for line, own in zip(lines, counts, strict=True)]
+        body.append(_table_rows(lines))
+    head = [header + _CELL_END * (gaps - header.count(_CELL_END)), _CELL_END.join(["---"] * (gaps + 1))]
+    return "\n".join([_table_rows(head), *body]) if header else ""
+
+
+def _table_rows(lines: list[str]) -> str:
     text = _ROW_END.join(lines)
-    for space in "\n\r\t\xa0":
+    for space in "\n\r\t\v\f\xa0\u2028\u2029":
         text = text.replace(space, " ")
     while "  " in text:
         text = text.replace("  ", " ")
     for mark in (_CELL_END, _ROW_END):
         text = text.replace(f" {mark}", mark).replace(f"{mark} ", mark)
     text = text.strip(" ").replace("|", r"\|")
-    return f"| {text.replace(_CELL_END, ' | ').replace(_ROW_END, _LINE_BREAK)} |"
+    return "| " + text.replace(_CELL_END, " | ").replace(_ROW_END, " |\n| ") + " |"
 
 
 def escape(text: str) -> str:

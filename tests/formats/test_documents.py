@@ -91,6 +91,11 @@ def test_markdown_gives_its_front_matter_as_metadata():
     assert (page.title, page.published_date, page.text) == ("Plan: 2025", date(2025, 1, 2), "Ship *it*.")
 
 
+def test_the_other_fields_of_front_matter_follow_the_text():
+    page = upload("a.md", "---\ntitle: Plan\nstatus: approved\ntags:\n  - ferry\n---\nShip it.")
+    assert page.text == "Ship it.\n\n```yaml\nstatus: approved\ntags:\n  - ferry\n```"
+
+
 def test_a_file_without_a_title_goes_by_its_name():
     assert upload("my%20notes.txt", "42").title == "my notes.txt"
 
@@ -146,6 +151,33 @@ def test_delimited_files_become_tables(text):
 )
 def test_the_header_is_found_under_notes_and_groups(opening, header):
     assert f"{header}\n| --- |" in upload("a.csv", f"{opening}\nOslo,3,4\nKiel,5,6").text
+
+
+@pytest.mark.parametrize(
+    ("first", "header"),
+    [
+        ("Riga,1,2", "| Column 1 | Column 2 | Column 3 |"),
+        ("port,2025,2026", "| port | 2025 | 2026 |"),
+        ("port,2026-01,2026-02", "| port | 2026-01 | 2026-02 |"),
+        (",10,20", "|  | 10 | 20 |"),
+        ("port,1,ships", "| port | 1 | ships |"),
+    ],
+)
+def test_a_first_row_of_values_is_no_header(first, header):
+    assert upload("a.csv", f"{first}\nOslo,3,4\nKiel,5,6").text.startswith(f"{header}\n| --- |")
+
+
+def test_the_first_of_two_columns_may_have_no_name():
+    assert upload("a.csv", ",ships\nOslo,3").text == "|  | ships |\n| --- | --- |\n| Oslo | 3 |"
+
+
+def test_a_note_under_a_table_is_no_row():
+    assert upload("a.csv", "a,b\n1,2\n\nSource: the port\n").text.endswith("| 1 | 2 |\n\nSource: the port")
+
+
+@pytest.mark.parametrize("line_break", "\v\f\u2028")
+def test_a_rare_line_break_stays_within_its_cell(line_break):
+    assert upload("a.csv", f"port,ships\nNew{line_break}York,3").text.endswith("--- |\n| New York | 3 |")
 
 
 def test_a_title_above_a_table_is_not_its_header():

@@ -42,6 +42,14 @@ from tests.formats.samples import URL, paragraphs, prose, read_html
         ),
         ("<p><span>Price:</span><span>Low</span> in<span>to</span></p>", "Price: Low into"),
         ("<p>Co&shy;op<span hidden>secret</span>\U000e0041 <b>a</b> <b>b</b></p>", "Coop a b"),
+        (
+            "<p><code>ls<b hidden>secret</b></code><pre>a<b style=display:none>x</b></pre>",
+            "`ls`\n\n```\na\n```",
+        ),
+        (
+            "<table><tr><th>a<th>b<tr><td>1<div hidden>secret</div><td>2<tr hidden><td>3<td>4</table>",
+            "| a | b |\n| --- | --- |\n| 1 | 2 |\n| 3 | 4 |",
+        ),
         ("<p><span>a</span> <span>b</span></p>", "a b"),
         ("<table><tr><td>Only layout</table>", "Only layout"),
         (

@@ -47,6 +47,15 @@ def test_attachments_are_read_or_named():
     ]
 
 
+def test_a_document_that_is_shown_within_the_mail_is_an_attachment_but_a_logo_is_not():
+    message = mail()
+    bill = pdf(column(["Total: 40."]))
+    message.add_attachment(bill, "application", "pdf", filename="bill.pdf", disposition="inline", cid="<a>")
+    message.add_attachment(b"GIF89a", "image", "gif", filename="logo.gif", disposition="inline", cid="<b>")
+    page = upload("a.eml", message.as_bytes())
+    assert (page.text.endswith("# Attachment: bill.pdf\n\nTotal: 40."), page.unread) == (True, [])
+
+
 def test_a_mail_that_outlook_saved():
     def properties(header, **values):
         tags = {int(tag[1:], 16): value for tag, value in values.items()}

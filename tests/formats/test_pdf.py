@@ -202,3 +202,11 @@ def test_many_threads_read_at_once():
     with ThreadPoolExecutor(8) as threads:
         pages = threads.map(lambda number: read(*[column([f"File {number}."])] * 10), range(40))
     assert [page.text.count(f"File {number}.") for number, page in enumerate(pages)] == [10] * 40
+
+
+@pytest.mark.parametrize(("label", "first", "size"), [("Invoice", 1001, 10), ("Step", 1, 14)])
+def test_lines_in_the_margin_that_differ_by_a_number_of_their_own_are_kept(label, first, size):
+    edges = [(f"{label} {first + n}", f"Total {12 + 7 * n}") for n in range(4)]
+    body = column([f"Fact {n} holds." for n in range(6)])
+    text = read(*([(72, 760, top, size), *body, (72, 40, bottom)] for top, bottom in edges)).text
+    assert [line for pair in edges for line in pair if line not in text] == []

@@ -1,6 +1,7 @@
 """Rows of cells, from a CSV file or a sheet, as Markdown tables with one line for each row."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, chain, groupby, islice, zip_longest
@@ -8,6 +9,7 @@ from itertools import accumulate, chain, groupby, islice, zip_longest
 from citewell import markdown
 
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\n')
+_YEAR = re.compile(r"(?<![\d.,])(?:19|20)\d\d(?!\d|[.,]\d)")
 _MOST_TITLE_ROWS = 12
 
 Row = list[str]
@@ -20,7 +22,7 @@ def read(text: str) -> str:
         delimiter = _delimiter_of(text)
     try:
         # Read leniently, a quotation mark left open would make one cell of all the rows after it.
-        return as_markdown(_rows(text.splitlines(keepends=True), delimiter))
+        return as_markdown(_rows(io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8"), delimiter))
     except csv.Error:
         return as_markdown(_row_alone(line, delimiter) for line in text.split("\n"))
 
@@ -35,24 +37,34 @@ def _delimiter_of(text: str) -> str:
 def as_markdown(rows: Iterable[Row]) -> str:
     """Empty rows are dropped. After one, words above a column of numbers start another table."""
     parts: list[str] = []
+    notes: list[Row] = []
     # Rows are passed on one by one: a million lists kept at once would double the time.
-    for is_table, table in groupby(_with_breaks(rows), bool):
+    for is_table, table in groupby(_with_breaks(rows, notes), bool):
         if is_table:
             titles, opening = _titles_and_rows(list(filter(_width, islice(table, _MOST_TITLE_ROWS))))
-            parts += [markdown.paragraph(" ".join(" ".join(title).split())) for title in titles]
-            parts.append(markdown.table(chain(_with_units_in_header(opening), table)))  # noqa: B031
-    return "\n\n".join(filter(None, parts))
+            parts += map(_paragraph, titles)
+            parts.append(markdown.table(chain(_with_header(opening), table)))  # noqa: B031
+    return "\n\n".join(filter(None, [*parts, *map(_paragraph, notes)]))
 
 
-def _with_breaks(rows: Iterable[Row]) -> Iterator[Row]:
-    """The filled rows, with an empty list between two tables."""
+def _with_breaks(rows: Iterable[Row], notes: list[Row]) -> Iterator[Row]:
+    """The filled rows, with an empty list between two tables. Lines apart under the last go to `notes`."""
     last: Row = []
-    for is_filled, run in groupby(rows, any):
-        opening = list(islice(run, 3 * is_filled))
+    for run in (run for is_filled, run in groupby(rows, any) if is_filled):
+        opening = list(islice(run, _MOST_TITLE_ROWS))
+        is_words = all(_width(row) == 1 and not any(map(markdown.is_number, row)) for row in opening)
+        if is_words and len(opening) < _MOST_TITLE_ROWS and _width(last) > 1:
+            notes += opening
+            continue
         if _is_another_header(next((row for row in opening if _width(row) > 1), []), last):
             yield []
-        for last in chain(opening, run) if is_filled else ():
+        for last in chain(notes, opening, run):
             yield last
+        notes.clear()
+
+
+def _paragraph(row: Row) -> str:
+    return markdown.paragraph(" ".join(" ".join(row).split()))
 
 
 def _titles_and_rows(rows: list[Row]) -> tuple[list[Row], list[Row]]:
@@ -70,6 +82,9 @@ def _titles_and_rows(rows: list[Row]) -> tuple[list[Row], list[Row]]:
             return rows[: place - 1], [_under_groups(row, above), *rows[place + 1 :]]
         if widths[place] == max(widths):
             break
+    # The header of two columns may leave the first unnamed, as pandas does.
+    if first and numbers[first] and len(rows[first]) == len(rows[first - 1]) == 2 and not rows[first - 1][0]:
+        first -= 1
     return rows[:first], rows[first:]
 
 
@@ -79,8 +94,10 @@ def _under_groups(names: Row, groups: Row) -> Row:
     return [name if name == group else f"{group} {name}" for name, group in zip(names, spread, strict=False)]
 
 
-def _with_units_in_header(rows: list[Row]) -> list[Row]:
-    """A row with no label, and with words only above numbers, gives their units and is no record."""
+def _with_header(rows: list[Row]) -> list[Row]:
+    """Add a header where there is none, and join a row of units to it: words over numbers, with no label."""
+    if len(rows) > 1 and _is_record(*rows[:2]):
+        return [[f"Column {number}" for number, _ in enumerate(rows[0], 1)], *rows]
     if len(rows) < 3 or any(map(str.isdigit, "".join(rows[1]))):
         return rows
     columns = list(zip_longest(*rows[:3], fillvalue=""))
@@ -88,6 +105,17 @@ def _with_units_in_header(rows: list[Row]) -> list[Row]:
         return rows
     header = [f"{name} ({unit.strip('()[]')})" if unit.strip("-– ") else name for name, unit, _ in columns]
     return [header, *rows[2:]]
+
+
+def _is_record(first: Row, second: Row) -> bool:
+    """Whether a table's first row has numbers where its second has, and they are no years or ranks."""
+    pairs = [pair for pair in zip(first, second, strict=False) if all(pair)]
+    if not first[0] or any(markdown.is_number(cell) != markdown.is_number(below) for cell, below in pairs):
+        return False
+    numbers = list(filter(markdown.is_number, first))
+    counts_up = len(numbers) > 2 and numbers == sorted(set(numbers), key=lambda cell: (len(cell), cell))
+    names_years = any(_YEAR.search(cell) and not _YEAR.search(below) for cell, below in pairs)
+    return bool(numbers) and not names_years and not counts_up
 
 
 def _is_another_header(row: Row, above: Row) -> bool:

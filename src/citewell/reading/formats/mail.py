@@ -101,7 +101,8 @@ def _leaves(message: EmailMessage) -> Iterator[EmailMessage]:
 
 def _is_decoration(part: EmailMessage) -> bool:
     """A signature, or a picture or style sheet that the text itself shows, such as a logo."""
-    is_shown = not part.is_attachment() and ("content-id" in part or "content-location" in part)
+    is_picture = "content-id" in part and part.get_content_maintype() == "image"
+    is_shown = not part.is_attachment() and (is_picture or "content-location" in part)
     return is_shown or part.get_content_subtype().endswith("signature")
 
 

@@ -34,23 +34,25 @@ _LANGUAGES = {ending: ending for ending in _CODE_ENDINGS.split()} | {
     "yml": "yaml",
 }
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(\w[\w-]*:.{0,5000}?)\n---[ \t]*(?:\n|$)", re.DOTALL)
-_FIELD = re.compile(r"^(\w+):[ \t\xa0]+(.+)", re.MULTILINE)
+_FIELD = re.compile(r"^(title|author|description|date):[ \t\xa0]+(?![>|])(.+)\n?", re.I | re.MULTILINE)
 _JSON_ESCAPES = re.compile(r"\\\\|\\/|(?:\\u[0-9a-fA-F]{4})+")
 
 
 def read(file: RawFile) -> Page:
-    text = markdown.visible("\n".join(file.decode_plain().splitlines())).rstrip().lstrip("\n")
     media_type, language = file.media_type, None
     if media_type in ("", "text/plain") or file.suffix == ".csv":
         media_type = _TYPES.get(file.suffix, "text/plain")
         language = _LANGUAGES.get(file.name.lower().rpartition(".")[2])
     elif code := _CODE_TYPE.search(media_type):
         language = code[1]
-    page = Page(url=file.url, content_type=media_type)
+    page, is_table = Page(url=file.url, content_type=media_type), media_type in _TABLES
+    text = file.decode_plain().replace("\r\n", "\n").replace("\r", "\n")
+    # In a table, the rarer kinds of line break lie within a cell.
+    text = markdown.visible(text if is_table else "\n".join(text.splitlines())).rstrip().lstrip("\n")
     # Data that was copied from a chat comes in a fence.
-    if (media_type in _TABLES or language) and text.endswith("\n```") and text.startswith("```"):
+    if (is_table or language) and text.endswith("\n```") and text.startswith("```"):
         text = text.partition("\n")[2].removesuffix("\n```")
-    if media_type in _TABLES:
+    if is_table:
         return page.replace(text=delimited.read(text))
     if language == "json":
         text = markdown.visible(_JSON_ESCAPES.sub(_unescaped, text))
@@ -67,7 +69,9 @@ def _prose(text: str, page: Page) -> Page:
     fields = {}
     if front_matter := _FRONT_MATTER.match(text):
         fields = {name.lower(): value.strip(" \"'") for name, value in _FIELD.findall(front_matter[1])}
-        text = text[front_matter.end() :].lstrip("\n") or text
+        others, body = _FIELD.sub("", front_matter[1]).strip(), text[front_matter.end() :].lstrip("\n")
+        # The other fields, such as a status or an owner, may be what is asked for.
+        text = f"{body}\n\n{markdown.fenced(others, 'yaml')}".lstrip() if others else body or text
     return page.replace(
         text=text,
         title=shorten(fields.get("title", ""), 300) or markdown.opening_heading(text),

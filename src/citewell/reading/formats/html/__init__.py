@@ -8,7 +8,14 @@ import turbohtml
 from citewell.reading.failures import NotRead
 from citewell.reading.formats.html.blocked_pages import refuse_if_blocked
 from citewell.reading.formats.html.content import main_content
-from citewell.reading.formats.html.flatten import FlatPage, TextBlock, flatten, is_hidden, render
+from citewell.reading.formats.html.flatten import (
+    FlatPage,
+    TextBlock,
+    flatten,
+    is_hidden,
+    remove_hidden,
+    render,
+)
 from citewell.reading.formats.html.metadata import canonical_url, describe
 from citewell.reading.formats.raw_file import RawFile
 from citewell.records import Page
@@ -47,9 +54,7 @@ def whole_text(markup: str, *, is_xml: bool = False) -> str:
     """All that a mail or a book's chapter shows. Neither has menus to drop."""
     # In HTML, `<title/>` would stay open to the end.
     document = _parse(_SELF_CLOSED.sub(r"<\1\2></\1>", markup) if is_xml else markup)
-    for element in document.select("body [hidden], body [style]"):
-        if is_hidden(element):
-            element.replace_with(turbohtml.Text(""))
+    remove_hidden(document)
     return render(flatten(document).blocks)
 
 

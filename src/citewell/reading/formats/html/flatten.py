@@ -31,6 +31,9 @@ _NOT_TEXT = re.compile(
 )
 _MAY_BE_HIDDEN = "[hidden], [style*=none i], [style*=hidden i]"
 _HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
+_FOLDS = re.compile(
+    r"\btabs?\b|accordion|collaps|expand|toggle|panel|faq|answer|more|full|spoiler|slide", re.I
+)
 _LANGUAGE = re.compile(r"\b(?:language|lang|highlight-source|highlight)-([\w+#]+)")
 _WORD = re.compile(r"\w")
 # Style sheets often set neighbouring spans apart, so a capital after a span's end starts a new word.
@@ -101,6 +104,19 @@ def is_hidden(element: Element) -> bool:
     )
 
 
+def can_be_opened(element: Element) -> bool:
+    """A tab, an accordion or the rest of a shortened text. A script needs some handle to show it by."""
+    if element.attr("hidden") == "until-found" or any(map(element.attr, ("id", "role", "aria-labelledby"))):
+        return True
+    around = (one.attr("class") or "" for one in (element, element.parent) if isinstance(one, Element))
+    return bool(_FOLDS.search(" ".join(around)))
+
+
+def remove_hidden(within: Element | Document) -> None:
+    for element in filter(is_hidden, within.select(f":is({_MAY_BE_HIDDEN}):not(html, body)")):
+        element.replace_with(Text(""))
+
+
 def flatten(document: Document) -> FlatPage:
     return _Walk(document.root).run() if document.root else FlatPage()
 
@@ -168,6 +184,9 @@ class _Walk:
         if element.matches("nav, [role=navigation]") and not element.select_one("h1, p + p"):
             self._flush()
             return None
+        # Nothing can be dropped from a table later. Its hidden rows stay: they wait behind "Show all".
+        if self.box.tag in ("td", "th") and is_hidden(element) and not can_be_opened(element):
+            return None
         self._open_box(element, tag)
         if tag == "pre":
             self._add_code(element)
@@ -194,6 +213,8 @@ class _Walk:
             in_sentence = self.box.tag == "p" and self.parts
             return "span" if self.box.heading or in_sentence or element.attr("aria-expanded") else None
         if tag in inline.WRITTEN_HERE and not element.select_one("pre, br, div, p"):
+            if tag != "math":  # A formula's source may be hidden.
+                remove_hidden(element)
             self.parts.append(inline.text_of(element))
             if self.open_links:
                 self.link_parts.append(self.parts[-1])
@@ -271,6 +292,7 @@ class _Walk:
         self.flat.blocks.append(block)
 
     def _add_code(self, element: Element) -> None:
+        remove_hidden(element)
         element.remove("button, script, style, .linenos, .lineno, .line-number, .line-numbers-rows")
         for line_end in element.select("br"):
             line_end.replace_with(Text("\n"))

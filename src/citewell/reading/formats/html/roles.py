@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-from citewell.reading.formats.html.flatten import Box, TextBlock, is_hidden
+from citewell.reading.formats.html.flatten import Box, TextBlock, can_be_opened, is_hidden
 
 # What is folded is out of sight until a visitor opens it, and what is hidden for good.
 # Boilerplate is hardly ever content. The names of a suspect box also turn up on those that wrap the content.
@@ -36,9 +36,6 @@ _NOT_A_PURPOSE = re.compile(r"(?:has|with|no|is|tag|category|topic)[-_]|.*[:\[.]
 _BODY = re.compile(r"(?:article|entry|post|story|blog)[-_]*(?:body|content|text)\b", re.IGNORECASE)
 _SECTION = re.compile(r"(?:(?:(?:ref|simple)?sect(?:ion|\d)?|chapter|appendix|level\d) ?)+")
 _NOTE = re.compile("note|warning|caution|callout|admonition|quote")
-_FOLDS = re.compile(
-    r"\btabs?\b|accordion|collaps|expand|toggle|panel|faq|answer|more|full|spoiler|slide", re.I
-)
 _HIDING_CLASSES = frozenset({"hidden", "hide", "sr-only", "visually-hidden", "screen-reader-text"})
 
 
@@ -47,7 +44,7 @@ def role_of(box: Box, first_block: TextBlock) -> Role | None:
     if tag in ("html", "body", "main"):
         return None
     names, is_folded = element.attr("class") or "", is_hidden(element)
-    if (is_folded or element.matches("[aria-hidden=true]")) and not _can_be_opened(box):
+    if (is_folded or element.matches("[aria-hidden=true]")) and not can_be_opened(element):
         return "hidden"
     if box.heading:
         return None
@@ -68,15 +65,6 @@ def role_of(box: Box, first_block: TextBlock) -> Role | None:
     if tag in _SUSPECT_TAGS and role != "boilerplate":
         return "suspect"
     return role or ("folded" if is_folded else None)
-
-
-def _can_be_opened(box: Box) -> bool:
-    """A tab, an accordion or the rest of a shortened text. A script needs some handle to show it by."""
-    element = box.element
-    if element.attr("hidden") == "until-found" or any(map(element.attr, ("id", "role", "aria-labelledby"))):
-        return True
-    around = (one.element.attr("class") or "" for one in (box, box.parent) if one)
-    return bool(_FOLDS.search(" ".join(around)))
 
 
 def _captions_a_table(caption: Box) -> bool:

@@ -21,7 +21,8 @@ from citewell.reading.formats.layout.lines import (
 from citewell.records import Anchor
 
 _SENTENCE_END = re.compile(r"[.!?:。！？：][\"'”’)）]*$")
-_PAGE_NUMBER = re.compile(r"(?:page )?\b\d{1,5}(?: ?(?:of|/) ?\d{1,5})?$|^\d{1,5}\b", re.IGNORECASE)
+_PAGE_NUMBER = re.compile(r"(?:page )?\b(\d{1,5})(?: ?(?:of|/) ?\d{1,5})?$|^(\d{1,5})\b", re.IGNORECASE)
+_MOST_UNNUMBERED_PAGES = 50
 _BROKEN_WORD = re.compile(r"\b(\w+)[\ufffe\x02](\w*)")
 _COMPOUND = re.compile(r"\b\w+-\w+")
 _LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"})
@@ -40,7 +41,7 @@ def lay_out(pages: list[PageLines]) -> tuple[str, list[Anchor]]:
         for line in page.lines:
             sizes[line.size] += len(line.text)
     body_size = max(sizes, key=sizes.__getitem__, default=0)
-    texts = ["\n\n".join(_blocks(lines, body_size)) for lines in _without_running_heads(pages)]
+    texts = ["\n\n".join(_blocks(lines, body_size)) for lines in _without_running_heads(pages, body_size)]
     compounds = {word.lower() for text in texts for word in _COMPOUND.findall(text)}
     return join_with_anchors(
         (anchor_to("page", number), _tidy(text, compounds)) for number, text in enumerate(texts, 1)
@@ -58,17 +59,34 @@ def _tidy(text: str, compounds: set[str]) -> str:
     return markdown.visible(_BROKEN_WORD.sub(mend, text.translate(_LIGATURES))).strip()
 
 
-def _without_running_heads(pages: list[PageLines]) -> Iterator[list[Line]]:
+def _without_running_heads(pages: list[PageLines], body_size: float) -> Iterator[list[Line]]:
     """Drop page numbers, and all but the first of a line that comes back in the margin of three pages."""
-    margins = [
-        {id(line): _PAGE_NUMBER.sub("", line.text).strip(" -–|") for line in _in_margin(page)}
-        for page in pages
+    offsets = [
+        {line: _page_offsets(line, number, body_size) for line in _in_margin(page)}
+        for number, page in enumerate(pages, 1)
     ]
+    in_step = Counter(offset for margin in offsets for offset in set().union(*margin.values()))
+
+    def head(line: Line, own: set[int]) -> str:
+        """Only a number that keeps step with the pages is ignored, so "Total 250" is not "Total 90"."""
+        rest = _PAGE_NUMBER.sub("", line.text).strip(" -–|")
+        return rest if not rest or any(in_step[offset] >= 3 for offset in own) else line.text
+
+    margins = [{line: head(line, own) for line, own in margin.items()} for margin in offsets]
     pages_with = Counter(text for margin in margins for text in set(margin.values()))
     seen = {""}
     for page, margin in zip(pages, margins, strict=True):
-        yield [line for line in page.lines if margin.get(id(line)) not in seen]
+        yield [line for line in page.lines if margin.get(line) not in seen]
         seen.update(text for text in margin.values() if pages_with[text] >= 3)
+
+
+def _page_offsets(line: Line, page_number: int, body_size: float) -> set[int]:
+    """How far each number that may count the pages lies from the page's place in the file."""
+    if line.size > 1.15 * body_size:  # In large type, "Step 3" is a title.
+        return set()
+    offsets = {int(found[1] or found[2]) - page_number for found in _PAGE_NUMBER.finditer(line.text)}
+    # "Invoice 1042" is no page, but a journal's may start at any number, beside its long name.
+    return {one for one in offsets if abs(one) <= _MOST_UNNUMBERED_PAGES or line.text.count(" ") > 6}
 
 
 def _in_margin(page: PageLines) -> Iterator[Line]:
