@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
 from tests.evaluation.commands import command_in, json_lines
+from tests.world import FACT, QUESTION, chunk_with
 
 EVIDENCE = "The Orla ferry carries 60 cars. It sails every hour from dawn until dusk."
 COPY = {"claim": "The Orla ferry carries 60 cars.", "evidence": EVIDENCE}
@@ -25,6 +28,25 @@ def test_the_model_judges_each_row_and_the_order_is_kept(verify, model_home, req
 
     assert [row["id"] for row in done.rows] == [row["id"] for row in rows]
     assert [row["score"] > 0.5 for row in done.rows] == [True, True, False] * 14
+
+
+def test_a_repaired_answer_goes_down_a_pipe_as_it_was_repaired(
+    tmp_path, world, monkeypatch, capsys, model_home, require
+):
+    def script(request):
+        if "Correct each" in str(request["messages"]):
+            return '{"fixes": [{"number": 1, "text": ""}]}'
+        marker = f"[{chunk_with(FACT, request)}]"
+        return f"{FACT[:-1]} {marker}. The Varn Point lighthouse was completed in 1955 {marker}."
+
+    world.script, citewell = script, command_in(tmp_path, world, monkeypatch, capsys)
+    question = json.dumps({"query": QUESTION, "repair": True})
+    done = citewell("ask", question, CITEWELL_LOCAL_MODELS="true", CITEWELL_HOME=model_home)
+    require("unavailable" not in done.out, done.out)
+
+    answer, _, footer = done.out.partition("\n\n")
+    assert ("47 metres" in answer, "1955" in answer) == (True, False)
+    assert "Removed after checking" in footer
 
 
 def test_ids_keep_their_type_and_default_to_the_rows_number(verify):

@@ -215,6 +215,23 @@ async def test_a_file_is_read_for_each_section_and_nothing_is_searched(research,
     assert FACTS["Oyen"] in run.answer.partition("## Oyen")[2]
 
 
+async def test_a_gap_that_names_the_folders_words_is_not_searched_on_the_web(web, make_context, tmp_path):
+    (folder := tmp_path / "folder").mkdir()
+    (folder / "memo.md").write_text("We will buy Tidewell, which was founded long ago, as Project Zanzibar.")
+
+    def script(prompt):
+        is_about_the_memo = prompt.startswith("You take notes") and "Zanzibar" in prompt
+        return "MISSING: What will Zanzibar cost?" if is_about_the_memo else capable(prompt)
+
+    context = make_context(Model(script), searxng_url=web.engine.url, folder=folder)
+    run = parse_request(REQUEST)
+    for stage in RESEARCH.stages[:4]:
+        run = await stage(run, context, **RESEARCH.options_of(stage))
+
+    assert "What will Zanzibar cost?" in run.plan.queries
+    assert sorted(web.queries) == ["Oyen born", "Tidewell founded"]
+
+
 async def test_a_request_for_json_gets_json(research):
     request = json.dumps({"query": "Where was Oyen born?", "response_format": {"type": "json_object"}})
 

@@ -1,12 +1,13 @@
-"""What keeps a model, or a page that talks it round, from sending the conversation or a file away."""
+"""Guards against exfiltration: a model, even one that a page has misled, cannot send private text out."""
 
 from collections.abc import Iterable
+from urllib.parse import unquote
 
 from citewell.errors import BadRequest
-from citewell.records import Page, Result, Run
+from citewell.records import Page, Passage, Result, Run
 from citewell.search.deduplicate import page_key
 from citewell.text import terms
-from citewell.urls import UPLOAD_PREFIX, find_urls
+from citewell.urls import FOLDER_PREFIX, find_urls, is_local
 
 
 class KnownUrls:
@@ -45,29 +46,38 @@ class KnownUrls:
 
 
 class PrivateWords:
-    """The words that only an uploaded file has supplied, which must not reach a search service."""
+    """The words that only an uploaded file or the folder has supplied. No search service may get them."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, *, has_folder: bool) -> None:
         turns = run.request.history
         answers = [turn for turn in turns if turn.role == "assistant" and (turn.quotes_upload or run.uploads)]
         asked = [run.request.query, *run.request.more_queries, *(run.plan.queries if run.plan else [])]
+        asked += [turn.content for turn in turns if turn.role == "user"]
         self._private = {term for turn in answers for term in terms(turn.content)}
-        self._public = set(
-            terms(" ".join([*asked, *(turn.content for turn in turns if turn.role == "user")]))
-        )
-        self._at_stake = bool(answers or run.uploads)
+        self._public = set(terms(" ".join(asked)))
+        self._is_needed = bool(answers or run.uploads or has_folder)
+        self.learn([], [], [passage for turn in turns for passage in turn.cited])
 
-    def learn(self, pages: Iterable[Page]) -> None:
-        for page in pages if self._at_stake else ():
-            side = self._private if page.url.startswith(UPLOAD_PREFIX) else self._public
-            side.update(terms(f"{page.title} {page.text}"))
+    def learn(self, results: Iterable[Result], pages: Iterable[Page], shown: Iterable[Passage]) -> None:
+        """Of the folder, only what the model was shown counts. Its whole pages would hold most words."""
+        if not self._is_needed:
+            return
+        texts = [(result.url, result.title) for result in results if is_local(result.url)]
+        texts += [
+            (page.url, f"{page.title} {page.text}")
+            for page in pages
+            if not page.url.startswith(FOLDER_PREFIX)
+        ]
+        texts += [(each.url, " ".join([each.title, *each.heading_path, each.text])) for each in shown]
+        for url, text in texts:
+            if is_local(url):
+                self._private.update(terms(f"{unquote(url.partition(':///')[2])} {text}"))
+            else:
+                self._public.update(terms(text))
 
-    def check(self, query: str) -> None:
-        """Raises BadRequest."""
-        held = [
+    def found_in(self, query: str) -> list[str]:
+        return [
             word
             for word in query.split()
             if any(term in self._private and term not in self._public for term in terms(word))
         ]
-        if held:
-            raise BadRequest(f"An uploaded file's words stay private. Search without: {' '.join(held)}")

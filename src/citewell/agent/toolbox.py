@@ -18,10 +18,12 @@ from citewell.question.intent import understand
 from citewell.question.wording import as_query
 from citewell.reading.local import given_urls
 from citewell.reading.read import read_pages
-from citewell.records import Chunk, Page, Plan, Recency, Request, Result, Run
+from citewell.records import Chunk, Page, Plan, Recency, Request, Result, Run, SearchScope
 from citewell.retrieval import CHOOSE, FIND, Stages, side_run, with_findings
 from citewell.search.deduplicate import page_key
 from citewell.search.filters import asked_filters
+from citewell.search.providers import enabled_providers
+from citewell.search.providers.folder import Folder
 from citewell.search.select import select_urls
 from citewell.stage import Context, Options
 from citewell.text import shorten
@@ -71,7 +73,7 @@ class Toolbox:
         # A call is reported as one step, so the progress of the stages within it is not.
         self._context = Context(context.runtime, embeddings=context.embeddings)
         self._known = KnownUrls(run)
-        self._private = PrivateWords(run)
+        self._private = PrivateWords(run, has_folder=bool(context.settings.folder))
         self._search_failures: list[SearchFailed] = []
         self._recording = asyncio.Lock()
 
@@ -119,9 +121,9 @@ class Toolbox:
             raise BadRequest("Search is off for this request. Leave out disable_search to use web_search.")
         if self.run.intent.needs == "documents":
             raise BadRequest("The question is about the given documents, and does not ask for a search.")
-        self._private.check(" ".join([asked.query, *asked.domains]))
+        scope, notice = self._scope_for(" ".join([asked.query, *asked.domains]))
         self._known.note_written(asked.query)
-        work = self._work(asked.query, **_narrowed(self.run.request, asked))
+        work = self._work(asked.query, search_scope=scope, **_narrowed(self.run.request, asked))
         work = await self._through(
             (*FIND, select_urls), work.replace(plan=Plan(queries=[as_query(asked.query)]))
         )
@@ -131,8 +133,20 @@ class Toolbox:
         results, cited = work.results, {chunk.url for chunk in chunks}
         others = [result for result in results if result.url not in cited]
         text = "\n\n".join(filter(None, [self.render(chunks), _listing(others)])) or "No results."
+        text = f"{text}\n\n{notice}".strip()
         summary = f"{len(results)} results, {len(chunks)} passages from {len(cited)} pages"
         return Outcome(text, summary, chunks, [result.url for result in results])
+
+    def _scope_for(self, query: str) -> tuple[SearchScope, str]:
+        """A query with private words goes to the folder alone, with a notice. Raises BadRequest."""
+        scope, private = self.run.request.search_scope, " ".join(self._private.found_in(query))
+        if not private or scope == "documents":
+            return scope, ""
+        providers = enabled_providers(self._context.settings)
+        if scope == "web" or Folder not in providers:
+            raise BadRequest(f"The words of the user's files stay private. Search without: {private}")
+        notice = f"Only the user's documents were searched. To search the web, leave out: {private}"
+        return "documents", notice if len(providers) > 1 else ""
 
     async def _open(self, asked: OpenUrl) -> Outcome:
         self._known.note_written(asked.question)
@@ -183,7 +197,7 @@ class Toolbox:
         new_pages = work.pages
         work = await self._through(CHOOSE, understand(work).replace(pages=[*again, *new_pages]))
         async with self._recording:
-            await asyncio.to_thread(self._private.learn, new_pages)
+            await asyncio.to_thread(self._private.learn, work.results, new_pages, work.passages)
             self._known.learn(work.results, new_pages)
             run = with_findings(self.run, work).replace(
                 passages=work.passages, filters=self.run.filters | work.filters

@@ -9,13 +9,14 @@ from typing import Any, Self
 from rich.live import Live
 from rich.markdown import Markdown
 
+from citewell.claims.verify import verify_claims
 from citewell.cli.terminal import out, plain, print_json, print_markdown, status
 from citewell.engine import Engine, start_run
 from citewell.errors import BadRequest, CitewellError
 from citewell.events import Event, Progress, Token, ToolCalled
 from citewell.pipelines import AGENT, MAIN, RESEARCH, SEARCH, Pipeline
 from citewell.question.parse import request_from
-from citewell.readable import answer_footer, readable
+from citewell.readable import answer_footer, in_words, readable
 from citewell.records import Run
 from citewell.response import response_of
 from citewell.text import shorten
@@ -37,11 +38,62 @@ class Terminal:
         with self._loop:
             self._loop.run(self._engine.__aexit__(*error))
 
-    def answer(self, run: Run) -> Run:
-        return _answer_live(run, self) if out.is_terminal else _answer_piped(run, self)
+    def run(self, run: Run, on_text: Callable[[str], None] = lambda text: None) -> Run:
+        """Run the flow, and show only its steps."""
 
-    def finish(self, run: Run, on_text: Callable[[str], None] = lambda text: None) -> Run:
-        return self._loop.run(self._engine.run(run, self._pipeline, lambda event: _show(event, on_text)))
+        def show(event: Event) -> None:
+            if isinstance(event, Token):
+                on_text(event.text)
+            elif isinstance(event, Progress | ToolCalled) and status.is_terminal:
+                step = in_words(event)
+                line = " · ".join(dict.fromkeys([step.title, *step.details]))
+                status.print(plain(shorten(line, status.width)))
+
+        return self._loop.run(self._engine.run(run, self._pipeline, show))
+
+    def answer(self, run: Run) -> Run:
+        """Run the flow, and print its answer."""
+        repairs = run.request.repair
+        if repairs is None:
+            repairs = self._pipeline.options_of(verify_claims).get("repair")
+        if out.is_terminal:
+            run = self._run_with_live_draft(run)
+        elif repairs:
+            # A draft that went down a pipe would keep the claims that are then corrected or removed.
+            run = self.run(run)
+        else:
+            return self._stream_to_pipe(run)
+        print_markdown(readable(run))
+        return run
+
+    def _run_with_live_draft(self, run: Run) -> Run:
+        draft: list[str] = []
+        live = Live(console=out, transient=True, get_renderable=lambda: Markdown(plain("".join(draft))))
+
+        def on_text(text: str) -> None:
+            draft.append(text)
+            live.start()
+
+        try:
+            return self.run(run, on_text)
+        finally:
+            live.stop()
+
+    def _stream_to_pipe(self, run: Run) -> Run:
+        """The draft cannot be taken back, so its unsupported claims are listed after it."""
+        draft: list[str] = []
+
+        def on_text(text: str) -> None:
+            draft.append(text)
+            # A reader that has left, such as `head`, is no failure of the model.
+            with suppress(BrokenPipeError):
+                print(plain(text), end="", flush=True)
+
+        run = self.run(run, on_text)
+        # The draft may cite a source that the checked answer no longer does.
+        footer = answer_footer(run.replace(answer=f"{run.answer}\n\n{''.join(draft)}"))
+        print_markdown(f"\n\n{footer}")
+        return run
 
 
 def ask(
@@ -58,7 +110,7 @@ def ask(
     run = with_fields(start_run(question, files), fields)
     with Terminal(RESEARCH if research else AGENT if agent else MAIN) as terminal:
         if as_json:
-            print_json(response_of(run := terminal.finish(run)), indent=2)
+            print_json(response_of(run := terminal.run(run)), indent=2)
         else:
             run = terminal.answer(run)
     attached = [page for page in run.pages if page.url.startswith(UPLOAD_PREFIX)]
@@ -69,7 +121,7 @@ def ask(
 def search(query: str, fields: dict[str, Any], *, as_json: bool) -> None:
     run = with_fields(start_run(query), fields)
     with Terminal(SEARCH) as terminal:
-        run = terminal.finish(run)
+        run = terminal.run(run)
     if as_json:
         print_json(response_of(run), indent=2)
     else:
@@ -82,48 +134,3 @@ def with_fields(run: Run, fields: dict[str, Any]) -> Run:
     checked = request_from({"query": "?", **given})
     changed = {*given, "search_scope"} if "subfolder" in given else given
     return run.with_request(run.request.replace(**{name: getattr(checked, name) for name in changed}))
-
-
-def _answer_live(run: Run, terminal: Terminal) -> Run:
-    """Show the draft as it streams. The checked answer then takes its place."""
-    draft: list[str] = []
-    live = Live(console=out, transient=True, get_renderable=lambda: Markdown(plain("".join(draft))))
-
-    def on_text(text: str) -> None:
-        draft.append(text)
-        live.start()
-
-    try:
-        run = terminal.finish(run, on_text)
-    finally:
-        live.stop()
-    print_markdown(readable(run))
-    return run
-
-
-def _answer_piped(run: Run, terminal: Terminal) -> Run:
-    """Text that went down a pipe cannot be taken back, so the doubtful claims are listed after it."""
-    draft: list[str] = []
-
-    def on_text(text: str) -> None:
-        draft.append(text)
-        # A reader that has left, such as `head`, is no failure of the model.
-        with suppress(BrokenPipeError):
-            print(plain(text), end="", flush=True)
-
-    run = terminal.finish(run, on_text)
-    # The draft may cite a source that the checked answer no longer does.
-    footer = answer_footer(run.replace(answer=f"{run.answer}\n\n{''.join(draft)}"))
-    print_markdown(f"\n\n{footer}")
-    return run
-
-
-def _show(event: Event, on_text: Callable[[str], None]) -> None:
-    match event:
-        case Token(text):
-            on_text(text)
-        case Progress(title, details) if status.is_terminal:
-            status.print(plain(shorten(f"{title}: {', '.join(details)}", status.width)))
-        case ToolCalled(step) if status.is_terminal:
-            arguments = ", ".join(map(str, step.arguments.values()))
-            status.print(plain(shorten(f"{step.tool}({arguments}): {step.error or step.summary}", 200)))

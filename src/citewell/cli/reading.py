@@ -3,6 +3,7 @@
 import asyncio
 import gc
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
@@ -12,6 +13,7 @@ from citewell.reading.failures import Limits, NotRead, too_large
 from citewell.reading.parsing import parse
 from citewell.records import Download, Page
 from citewell.runtime import Runtime
+from citewell.tasks import map_in_order
 from citewell.urls import FOLDER_PREFIX, UPLOAD_PREFIX
 
 _AT_ONCE = 8
@@ -23,16 +25,9 @@ def read(places: Sequence[str], *, as_json: bool) -> bool:
     async def read_all() -> bool:
         any_read = False
         async with Runtime() as runtime:
-            slots = asyncio.Semaphore(_AT_ONCE)
-            readings = [asyncio.create_task(_read(place, runtime, slots)) for place in places]
-            try:
-                for reading in readings:
-                    page = await reading
-                    any_read |= page.scrape_successful
-                    _print(page, as_json=as_json)
-            finally:
-                for reading in readings:
-                    reading.cancel()
+            async for page in map_in_order(partial(_read, runtime), places, _AT_ONCE):
+                any_read |= page.scrape_successful
+                _print(page, as_json=as_json)
         return any_read
 
     # Parsing makes many small objects and few cycles. Looking for those would take a tenth of the time.
@@ -41,21 +36,20 @@ def read(places: Sequence[str], *, as_json: bool) -> bool:
     return asyncio.run(read_all())
 
 
-async def _read(place: str, runtime: Runtime, slots: asyncio.Semaphore) -> Page:
-    async with slots:
-        if place.startswith(FOLDER_PREFIX):
-            from citewell.reading.library.library import Library
+async def _read(runtime: Runtime, place: str) -> Page:
+    if place.startswith(FOLDER_PREFIX):
+        from citewell.reading.library.library import Library
 
-            return await runtime.get(Library).read(place)
-        if "://" in place:
-            from citewell.reading.web import Web  # Slow to import, and files do without.
+        return await runtime.get(Library).read(place)
+    if "://" in place:
+        from citewell.reading.web import Web  # Slow to import, and files do without.
 
-            return await runtime.get(Web).read(place, DomainFilter.operators(runtime.settings))
-        try:
-            file = _open_file(place)
-        except NotRead as failure:
-            return failure.page(place)
-        return (await parse(file, runtime.settings.ocr_languages)).replace(final_url=None)
+        return await runtime.get(Web).read(place, DomainFilter.operators(runtime.settings))
+    try:
+        file = _open_file(place)
+    except NotRead as failure:
+        return failure.page(place)
+    return (await parse(file, runtime.settings.ocr_languages)).replace(final_url=None)
 
 
 def _open_file(place: str) -> Download:
