@@ -229,3 +229,16 @@ async def test_a_manual_in_the_folder_is_not_taken_for_a_workbook(make_context, 
     for stage in (*FIND, *OPEN, *CHOOSE):
         run = await stage(run, context)
     assert {passage.is_computed for passage in run.passages} == {False}
+
+
+async def test_a_sheet_that_a_search_also_found_does_not_lead_the_evidence(make_context, tmp_path):
+    rows = "".join(f"Bilge pump part {number},Shelf {number}\n" for number in range(20))
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs" / "stock.csv").write_text(f"Part,Place\n{rows}")
+    (tmp_path / "docs" / "pumps.md").write_text("# Priming\n\nPrime the bilge pump by filling its housing.")
+    context = make_context(folder=tmp_path / "docs", providers=["folder"])
+    run = parse_request("How do I prime the bilge pump?")
+    for stage in (*FIND, *OPEN, *CHOOSE):
+        run = await stage(run, context)
+    assert any(passage.is_computed for passage in run.passages)
+    assert run.passages[0].url == "folder:///pumps.md"

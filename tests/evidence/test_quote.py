@@ -77,6 +77,13 @@ async def test_long_steps_are_quoted_from_the_first_without_all_their_details(ma
     assert commands == [f"valve open {n}\n" for n in range(1, 5)]
 
 
+async def test_a_numbered_list_that_barely_matches_does_not_lead(with_reranker):
+    answer = "To drain the lock, open the lower sluice and wait for the water to fall."
+    rules = "\n".join(f"{n}. Lock keepers wear hat {n}. {filler(1, n)}" for n in range(1, 20))
+    run = run_of("How do I drain the lock?", page("drain", answer), page("dress", rules))
+    assert answer in (await answered(run, with_reranker)).answer.partition("— ")[0]
+
+
 async def test_a_range_of_years_is_answered_with_its_rows(make_context):
     rows = [f"| {year} | Club {year * 7 % 89} | {filler(1, year)[:60]} |" for year in range(1900, 2000)]
     text = "\n".join(["The cup's winners get a medal.\n", "| Year | Club | Notes |", "| - | - | - |", *rows])

@@ -225,3 +225,14 @@ async def test_without_its_model_the_ranker_matches_words_and_says_so(make_conte
     run = await evidence(run_of(QUESTION, page("a", f"{filler(40)}\n\n{FACT}")), context)
     assert FACT in run.passages[0].text
     assert "word matching" in run.warnings[0]
+
+
+async def test_in_the_folder_the_model_outweighs_the_index(with_reranker):
+    text = (
+        "## Visits\n\nSchools may watch us drain the lock on open days.\n\n"
+        "## Emptying\n\nTo drain the lock, close the top gate and then open the lower sluice."
+    )
+    manual = page("manual", text, url="folder:///manual.md")
+    found = Result(rank=1, title="Manual", url=manual.url, provider="folder", matches={0: 1, 1: 0.7})
+    run = await evidence(run_of("How do I drain the lock?", manual, results=[found]), with_reranker)
+    assert run.passages[0].heading_path == ["Emptying"]

@@ -28,7 +28,8 @@ def excerpts_of(chunks: list[Chunk], run: Run, fits: Callable[[list[Excerpt]], b
         # Each stands for a section or a difference, and none may be left out.
         return _grouped(chunks, [], skips=False)
     is_fact = run.intent.kind == "fact"
-    nearby = (_steps_around(chunk, chunks) for chunk in chunks[:_STEPS_WITHIN])
+    leading = [chunk for chunk in chunks[:_STEPS_WITHIN] if chunk.score >= chunks[0].score - _FACT_GAP]
+    nearby = (_steps_around(chunk, chunks) for chunk in leading)
     steps = [] if is_fact or run.intent.parts else next((own for own in nearby if len(own) > 1), [])
     are_elsewhere = steps and _section(steps[0]) != _section(chunks[0]) and fits([steps[:1]])
     best = steps[0] if are_elsewhere else chunks[0]

@@ -1,6 +1,7 @@
 """Evidence Ranker: the passages that the model will see."""
 
 import asyncio
+import math
 import re
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -28,6 +29,10 @@ FRESHNESS_WEIGHT, FRESHNESS_WEIGHT_WHEN_ASKED = 5.0, 11.0
 PAGE_WEIGHT = 0.3
 # A passage that the model did not read is taken to be this much less likely than the best of its page.
 UNREAD = 3.0
+# The folder's index picks a good shortlist, but orders it worse than the model, so its scores then shrink.
+FOLDER_LEXICAL_WEIGHT = 0.25
+# A passage that scores this far below the best of its section supports that section a third as much.
+_SUPPORT_SCALE, _SUPPORTING = 3.0, 32
 # A page that is about a part, by its title or address, outranks one that mentions it, and its opening
 # says what the part is.
 _ABOUT_THE_PART = 2.0
@@ -190,18 +195,37 @@ def _reordered(lane: Lane, verdict: Relevance, run: Run) -> Lane:
     else:
         # The user's own documents do not age as the web does.
         freshness_weight = 0 if any(map(is_local, of_page)) else FRESHNESS_WEIGHT
+    lexical_weight = FOLDER_LEXICAL_WEIGHT if _is_from_folder(lane) else 1
     signals = zip(lane.passages, read + guessed, pages, freshness(lane.passages, run), strict=True)
     scores = [
-        passage.score + MODEL_WEIGHT * odds + PAGE_WEIGHT * page + freshness_weight * fresh
+        lexical_weight * passage.score + MODEL_WEIGHT * odds + PAGE_WEIGHT * page + freshness_weight * fresh
         for passage, odds, page, fresh in signals
     ]
-    return replace(lane, passages=_best_first(lane.passages, scores))
+    passages = _best_first(lane.passages, scores)
+    return replace(lane, passages=_with_section_support(passages) if _is_from_folder(lane) else passages)
+
+
+def _is_from_folder(lane: Lane) -> bool:
+    return all(passage.url.startswith(FOLDER_PREFIX) for passage in lane.passages)
+
+
+def _with_section_support(passages: list[Passage]) -> list[Passage]:
+    """In a manual, a section with several good passages answers more often than a lone mention does."""
+    sections: dict[tuple[str, ...], list[float]] = {}
+    for passage in passages[:_SUPPORTING]:
+        sections.setdefault((passage.url, *passage.heading_path), []).append(passage.score)
+    support = {
+        section: _SUPPORT_SCALE * math.log(sum(math.exp((score - own[0]) / _SUPPORT_SCALE) for score in own))
+        for section, own in sections.items()
+    }
+    scores = [each.score + support.get((each.url, *each.heading_path), 0) for each in passages]
+    return _best_first(passages, scores)
 
 
 def _for_many_points(lane: Lane, run: Run) -> Lane:
     scores = scores_for_many_points(lane.passages, lane.part or run.intent.text, run)
-    if run.intent.kind == "fact" and scores:
-        # It may be one fact after all.
+    if scores and (run.intent.kind == "fact" or _is_from_folder(lane)):
+        # It may be one fact after all, and a manual's answer is seldom at the top of a page.
         scores[0] = max(scores)
     return replace(lane, passages=_best_first(lane.passages, scores))
 

@@ -89,14 +89,18 @@ async def with_table_results(run: Run, context: Context) -> Run:
         run = run.replace(usage=writer.usage)
     # Totals that no one asked for must not come before the row that the question names.
     names_a_row = results is None and any(any(rows_about(run.intent.text, table.rows)) for table in tables)
+    # A sheet that a search merely found, and that no model chose to query, stays where its rows ranked.
+    sheets = {table.page.url for table in tables}
+    is_asked = results or sheets.intersection(run.intent.documents)
+    place = 0 if is_asked else next(at for at, each in enumerate(run.passages) if each.url in sheets)
     if results is None:
         results = await _totals([table for table in tables if table.count >= _FEWEST_ROWS], run.intent.text)
     if results:
         context.emit(Progress("Computed on all rows", [table.label for table in tables]))
     results = list(_with_shares(results, tables, run.passages))
     descriptions = [_computed(table, _description(table)) for table in tables]
-    best = max((passage.score for passage in run.passages), default=0)
-    lead = run.passages[:names_a_row]
+    best = max((passage.score for passage in run.passages[place:]), default=0)
+    lead = run.passages[: place + names_a_row]
     computed = [each.replace(score=best + (not lead)) for each in [*results, *descriptions]]
     return run.replace(
         passages=[*lead, *computed, *run.passages[len(lead) :]],
