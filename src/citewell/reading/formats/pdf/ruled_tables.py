@@ -1,50 +1,26 @@
-"""Tables with a grid of rules.
+"""Tables with a grid of rules: the words in each cell become the rows of a Markdown table."""
 
-pdfplumber finds the cells. It is given the rules and words that PDFium has parsed, since its own parser
-takes some forty times as long.
-"""
-
-import ctypes
 from bisect import bisect
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from itertools import pairwise
 from statistics import median_low
-from typing import Any, NamedTuple
 
 import pypdfium2
-from pypdfium2 import raw
 
 from citewell import markdown
 from citewell.reading.formats.layout.aligned_tables import on_baselines
 from citewell.reading.formats.layout.lines import Line, Span, rejoined
 from citewell.reading.formats.pdf.glyphs import Glyphs
+from citewell.reading.formats.pdf.rules import GridCell, grids_of
 
-# In points: rules this close are one, and a shape this thin is a rule.
-_SLACK = 3
-# Past these, a page holds a drawing.
-_MOST_DRAWINGS, _MOST_RULES, _MOST_CROSSINGS = 50, 40_000, 6000
 _LONGEST_CELL = 1500
-
-Rect = tuple[float, float, float, float]
-Edge = dict[str, Any]
-
-
-class _Cell(NamedTuple):
-    """As pdfplumber has it, `top` grows down the page: it is a line's `bottom` with the sign turned."""
-
-    left: float
-    top: float
-    right: float
-    bottom: float
 
 
 def with_ruled_tables(lines: list[Line], page: pypdfium2.PdfPage, glyphs: Glyphs) -> list[Line]:
     """The lines, with those of each ruled table replaced by one that stands for the table."""
     if not _has_columns(lines):
         return lines
-    edges = [_edge(*glyphs.placed(*box)) for box in _rules(page)]
-    for cells in _grids([edge for edge in edges if edge]):
+    for cells in grids_of(page, glyphs):
         if cells := _without_banners(cells):
             lines = _Grid(cells).in_place_of_its_lines(lines)
     return lines
@@ -56,117 +32,7 @@ def _has_columns(lines: list[Line]) -> bool:
     return steps_up + sum(len(line.cells) > 1 for line in lines) > 1
 
 
-def _rules(page: pypdfium2.PdfPage) -> list[Rect]:
-    """The level and upright pieces of a page's paths. A page that is mostly drawings has none."""
-    rules: list[Rect] = []
-    drawings = 0
-    for path, matrix in _paths(page):
-        pieces = _straight_pieces(path)
-        drawings += not pieces
-        if drawings > _MOST_DRAWINGS + len(rules) / 4 or len(rules) > _MOST_RULES:
-            return []
-        if pieces:
-            placed = _matrix_of(path).multiply(matrix)
-            rules += [placed.on_rect(*piece) for piece in pieces]
-    return rules
-
-
-def _paths(page: pypdfium2.PdfPage) -> Iterator[tuple[Any, pypdfium2.PdfMatrix]]:
-    """Each with the matrix of the forms that hold it. pypdfium2's own walk wraps every piece of text too."""
-    handle, unmoved = page.raw, pypdfium2.PdfMatrix()
-    shapes = [
-        (raw.FPDFPage_GetObject(handle, index), unmoved) for index in range(raw.FPDFPage_CountObjects(handle))
-    ]
-    for shape, outer in shapes:
-        kind = raw.FPDFPageObj_GetType(shape)
-        if kind == raw.FPDF_PAGEOBJ_PATH:
-            yield shape, outer
-        elif kind == raw.FPDF_PAGEOBJ_FORM:
-            matrix = _matrix_of(shape).multiply(outer)
-            shapes += [
-                (raw.FPDFFormObj_GetObject(shape, index), matrix)
-                for index in range(raw.FPDFFormObj_CountObjects(shape))
-            ]
-
-
-def _matrix_of(shape: Any) -> pypdfium2.PdfMatrix:
-    raw.FPDFPageObj_GetMatrix(shape, own := raw.FS_MATRIX())
-    return pypdfium2.PdfMatrix.from_raw(own)
-
-
-def _straight_pieces(path: Any) -> list[Rect]:
-    """Empty if the path has a slope, or more curves than a box with round corners."""
-    x, y = ctypes.c_float(), ctypes.c_float()
-    pieces, last, length = [], (0.0, 0.0), raw.FPDFPath_CountSegments(path)
-    for index in range(length):
-        segment = raw.FPDFPath_GetPathSegment(path, index)
-        step = raw.FPDFPathSegment_GetType(segment)
-        raw.FPDFPathSegment_GetPoint(segment, x, y)
-        point = x.value, y.value
-        if step == raw.FPDF_SEGMENT_LINETO:
-            shorter, longer = sorted((abs(point[0] - last[0]), abs(point[1] - last[1])))
-            if shorter > max(1.5, longer / 50):
-                return []
-            pieces.append((*last, *point))
-        elif step == raw.FPDF_SEGMENT_BEZIERTO and not 16 <= length <= 20:
-            return []
-        last = point
-    return pieces
-
-
-def _edge(left: float, right: float, bottom: float, top: float) -> Edge | None:
-    width, height = right - left, top - bottom
-    if min(width, height) > 1 or max(width, height) < _SLACK:
-        return None
-    orientation = "h" if width > height else "v"
-    box = {"x0": left, "x1": right, "top": -top, "bottom": -bottom, "width": width, "height": height}
-    return box | {"orientation": orientation, "object_type": "line"}
-
-
-def _grids(edges: list[Edge]) -> list[list[_Cell]]:
-    upright = {round(one["x0"] / _SLACK) for one in edges if one["height"] > 8}
-    level = {round(one["top"] / _SLACK) for one in edges if one["width"] > 20}
-    if not upright or len(level) < 2 or len(upright) + len(level) < 4:
-        return []
-    from pdfplumber import table
-
-    edges = table.merge_edges(edges, _SLACK, _SLACK, _SLACK, _SLACK)
-    edges += _missing_sides(edges)
-    across = sum(edge["orientation"] == "h" for edge in edges)
-    if across * (len(edges) - across) > 20 * _MOST_CROSSINGS:
-        return []
-    crossings = table.edges_to_intersections(edges, _SLACK, _SLACK)
-    if len(crossings) > _MOST_CROSSINGS:
-        return []
-    grids = table.cells_to_tables(table.intersections_to_cells(crossings))
-    return [[_Cell(*cell) for cell in cells] for cells in grids]
-
-
-def _missing_sides(edges: list[Edge]) -> list[Edge]:
-    """A table may be open at the sides. Its level rules then stick out beyond the outermost upright one."""
-    level = [edge for edge in edges if edge["orientation"] == "h"]
-    upright = [edge for edge in edges if edge["orientation"] == "v"]
-    sides: list[Edge] = []
-    for rule in sorted(upright, key=lambda edge: -edge["height"])[:20]:
-        crossed = [
-            edge
-            for edge in level
-            if rule["top"] - _SLACK < edge["top"] < rule["bottom"] + _SLACK
-            and edge["x0"] + _SLACK < rule["x0"] < edge["x1"] - _SLACK
-        ]
-        if len(crossed) > 2:
-            for x in (max(edge["x0"] for edge in crossed), min(edge["x1"] for edge in crossed)):
-                if not any(
-                    abs(one["x0"] - x) < 2 * _SLACK
-                    and one["top"] < rule["bottom"]
-                    and rule["top"] < one["bottom"]
-                    for one in upright + sides
-                ):
-                    sides.append(rule | {"x0": x, "x1": x})
-    return sides
-
-
-def _without_banners(cells: list[_Cell]) -> list[_Cell]:
+def _without_banners(cells: list[GridCell]) -> list[GridCell]:
     """A title or notes may lie inside the frame, in a cell as wide as the table."""
     left, right = min(cell.left for cell in cells), max(cell.right for cell in cells)
     tops = [cell.top for cell in cells if (cell.left, cell.right) != (left, right)]
@@ -176,7 +42,7 @@ def _without_banners(cells: list[_Cell]) -> list[_Cell]:
 class _Grid:
     """The cells of one table, and the lines in each."""
 
-    def __init__(self, cells: list[_Cell]) -> None:
+    def __init__(self, cells: list[GridCell]) -> None:
         self._lefts, self._tops = sorted({cell.left for cell in cells}), sorted({cell.top for cell in cells})
         self._slots = {
             (top, left): cell
@@ -184,7 +50,7 @@ class _Grid:
             for top in self._tops[self._tops.index(cell.top) : bisect(self._tops, cell.bottom - 1)]
             for left in self._lefts[self._lefts.index(cell.left) : bisect(self._lefts, cell.right - 1)]
         }
-        self._contents: dict[_Cell, list[Line]] = {}
+        self._contents: dict[GridCell, list[Line]] = {}
         self._cut_words = 0
 
     def in_place_of_its_lines(self, lines: list[Line]) -> list[Line]:
@@ -207,7 +73,7 @@ class _Grid:
         """Put a line's words into their cells. Gives what is left of it."""
         height = -line.bottom - 0.4 * line.size
         top = self._tops[bisect(self._tops, height) - 1]
-        by_cell: defaultdict[_Cell | None, list[Span]] = defaultdict(list)
+        by_cell: defaultdict[GridCell | None, list[Span]] = defaultdict(list)
         for word in line.words:
             cell = self._slots.get((top, self._lefts[bisect(self._lefts, word.middle) - 1]))
             if cell and cell.top <= height < cell.bottom and cell.left <= word.middle < cell.right:
