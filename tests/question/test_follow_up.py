@@ -1,10 +1,12 @@
+import json
+
 import pytest
 
 from citewell.errors import ModelFailed
 from citewell.question.follow_up import resolve_follow_up
 from citewell.question.parse import parse_request
 from citewell.question.plan import plan_searches
-from citewell.records import Turn, Upload
+from citewell.records import Passage, Turn, Upload
 from tests.question.scripted import ScriptedModel
 
 
@@ -164,6 +166,31 @@ async def test_an_answer_that_may_quote_an_upload_shapes_no_query(make_context, 
     run = await plan_searches(await resolve_follow_up(run, context), context, planner="model")
     assert "margin False" in run.plan.queries
     assert "Zanzibar" not in run.question
+
+
+@pytest.mark.parametrize(
+    ("cited", "scope", "is_shown"),
+    [
+        (["folder:///plan.md", "https://a.example/"], "both", False),
+        (["folder:///plan.md", "https://a.example/"], "web", False),
+        ([], "both", False),
+        (["folder:///plan.md"], "documents", True),
+        (["https://a.example/"], "both", True),
+    ],
+)
+async def test_an_answer_that_may_quote_the_folder_shapes_no_web_query(
+    make_context, tmp_path, cited, scope, is_shown
+):
+    passages = [Passage(url=url, title="", text="Zanzibar", token_estimate=2) for url in cited]
+    history = [
+        Turn(role="user", content="Whom will we buy?"),
+        Turn(role="assistant", content="Zanzibar", cited=passages),
+    ]
+    run = parse_request(json.dumps({"query": "Is it big?", "search_scope": scope}), history=history)
+    model = ScriptedModel({"queries": ["buy big"]})
+    context = make_context(model, folder=tmp_path)
+    await plan_searches(await resolve_follow_up(run, context), context)
+    assert ["Zanzibar" in prompt for prompt in model.prompts] == [is_shown]
 
 
 @pytest.mark.parametrize(

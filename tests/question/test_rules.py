@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from citewell.question.moves import move_of
 from citewell.question.parts import parts_of
-from citewell.question.rules import standalone
+from citewell.question.standalone import standalone
 from citewell.question.wording import clauses, search_text
 
 EXCHANGE = "What do Exa and Brave cost? Exa's price is $5 and Brave's is $3."
@@ -41,6 +41,10 @@ MOVES = {
     "repeat": ["try again", "Retry", "Can you try that again?", "That did not work, try once more"],
     "ask": [
         "Thanks! How tall is Everest?",
+        "Thanks for the prices. Does Exa have a free plan",
+        "Thanks. Is it loud",
+        "thanks, and in Spain",
+        "Thanks for that. Now electric cars",
         "thank you note examples",
         "ok, tell me more",
         "What is a table?",

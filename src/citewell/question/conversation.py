@@ -8,7 +8,7 @@ from citewell.domains import DomainFilter
 from citewell.errors import BadRequest
 from citewell.markers import find_markers, without_markers
 from citewell.reading.local import uploads_of
-from citewell.records import Chunk, Passage, Run, Turn
+from citewell.records import Chunk, Passage, Request, Run, Turn
 from citewell.settings import Settings
 from citewell.urls import FOLDER_PREFIX, UPLOAD_PREFIX
 
@@ -78,9 +78,9 @@ def cited_passages(answer: str, chunks: Sequence[Chunk]) -> list[Passage]:
 
 
 def with_permitted_evidence(run: Run, settings: Settings) -> Run:
-    """The run without the earlier evidence that this request, or this caller, may not use."""
+    """Drop the earlier evidence that this request or caller may not use, and flag answers from the folder."""
     request, files = run.request, uploads_of(run)
-    if not any(turn.cited for turn in request.history):
+    if not request.history:
         return run
     domains = DomainFilter.effective(request, settings)
     folder = f"{FOLDER_PREFIX}{request.subfolder}/" if request.subfolder else FOLDER_PREFIX
@@ -97,5 +97,20 @@ def with_permitted_evidence(run: Run, settings: Settings) -> Run:
         is_in_scope = request.search_scope != "documents" and run.dates.permits(passage.published_date)
         return is_in_scope and domains.permits(passage.url)
 
-    history = [turn.replace(cited=list(filter(is_permitted, turn.cited))) for turn in request.history]
+    def quotes_folder(turn: Turn) -> bool:
+        if turn.role == "user" or searches_only_the_folder(request, settings):
+            return False
+        # An answer whose evidence is not remembered may have come from anywhere.
+        is_unknown = bool(settings.folder) and not turn.cited
+        return is_unknown or any(passage.url.startswith(FOLDER_PREFIX) for passage in turn.cited)
+
+    history = [
+        turn.replace(cited=list(filter(is_permitted, turn.cited)), quotes_folder=quotes_folder(turn))
+        for turn in request.history
+    ]
     return run.with_request(request.replace(history=history))
+
+
+def searches_only_the_folder(request: Request, settings: Settings) -> bool:
+    """Whether the request's queries stay on this machine."""
+    return request.search_scope == "documents" or [name.lower() for name in settings.providers] == ["folder"]

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from citewell.models.relevance import relevance
 from citewell.question import vocabulary as known
 from citewell.question.moves import move_of
-from citewell.question.rules import is_follow_up
+from citewell.question.standalone import is_follow_up
 from citewell.question.wording import names, search_text, subject, words
 from citewell.reading.local import named_in_folder, read_from_folder, read_upload, uploads_of
 from citewell.records import Run

@@ -11,7 +11,7 @@ from citewell.question.documents import documents_meant
 from citewell.question.intent import understand
 from citewell.question.model_planner import MODEL_SECONDS, ModelPlanner
 from citewell.question.moves import has_evidence_to_rework, move_of
-from citewell.question.rules import is_follow_up, standalone
+from citewell.question.standalone import is_follow_up, standalone
 from citewell.question.wording import names, subject, words
 from citewell.records import Need, Run
 from citewell.stage import Context, Options, stage

@@ -19,7 +19,7 @@ from citewell.question.draft import Draft, Fields
 from citewell.question.fields import MAX_QUERIES
 from citewell.question.intent import asks_about_the_present, distinct, plan_by_rules
 from citewell.question.moves import has_evidence_to_rework
-from citewell.question.rules import standalone
+from citewell.question.standalone import standalone
 from citewell.question.wording import QUERY_CHARACTERS, keywords, names, subject, words
 from citewell.reading.local import uploads_of
 from citewell.records import Plan, Recency, Run, Turn, Usage
@@ -104,8 +104,12 @@ def needs_translation(run: Run) -> bool:
 
 
 def shareable_turns(run: Run) -> list[Turn]:
-    """What the model writes goes to a search service, so it sees no answer that may quote an upload."""
-    return [turn for turn in run.request.history if turn.role == "user" or not run.involves_uploads][-_TURNS:]
+    """What the model writes goes to a search service, so it sees no answer that may quote a document."""
+    return [
+        turn
+        for turn in run.request.history
+        if turn.role == "user" or not (run.involves_uploads or turn.quotes_folder)
+    ][-_TURNS:]
 
 
 def _messages(run: Run) -> list[ChatMessage]:

@@ -33,10 +33,20 @@ def move_of(message: str, last_exchange: str = "") -> Move:
         return "repeat"
     if "?" in message or "？" in message or (known.ASK | {"more", "go", "continue"}).intersection(said):
         return "ask"
-    # "Cheers mate", "Thanks, that settles it" or "Thanks for the recipe", but not "thank you note examples".
-    thanks = known.THANKS.intersection(said) and len(subject(message.partition(" for ")[0])) < 2
-    remarks = not subject(message) and (not said or _ACKNOWLEDGING.intersection(said))
-    return "acknowledge" if remarks or (thanks and not known.QUESTION.intersection(said)) else "ask"
+    is_remark = not subject(message) and (not said or _ACKNOWLEDGING.intersection(said))
+    return "acknowledge" if is_remark or _only_thanks(message) else "ask"
+
+
+def _only_thanks(message: str) -> bool:
+    """True for "Cheers mate" or "Thanks for the recipe", but not for "thank you note examples"."""
+    said, new = words(message), []
+    for clause in clauses(message):
+        own, opening = subject(clause), words(clause)[:1]
+        # A question often comes without its mark: "Thanks. Is it loud", "Thanks, and in Spain".
+        if own and (known.AUXILIARY | known.CONNECTIVE).intersection(opening):
+            return False
+        new += subject(clause.partition(" for ")[0]) if known.THANKS.intersection(words(clause)) else own
+    return bool(known.THANKS.intersection(said)) and len(new) < 2 and not known.QUESTION.intersection(said)
 
 
 def has_evidence_to_rework(history: Sequence[Turn]) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 
-from citewell.question.rules import is_follow_up
+from citewell.question.standalone import is_follow_up
 from citewell.question.vocabulary import ASK, COMPARISON, QUESTION
 from citewell.question.wording import clauses, keywords, names, subject, words
 from citewell.records import Part

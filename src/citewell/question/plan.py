@@ -11,7 +11,7 @@ from citewell.question.fields import MAX_QUERIES
 from citewell.question.follow_up import may_follow_up
 from citewell.question.intent import distinct, plan_by_rules, understand
 from citewell.question.model_planner import MODEL_SECONDS, ModelPlanner, needs_translation
-from citewell.question.rules import other_reading
+from citewell.question.standalone import other_reading
 from citewell.question.wording import as_query
 from citewell.records import Plan, Run
 from citewell.stage import Context, Options, stage

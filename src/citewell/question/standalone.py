@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import dropwhile
 
 from citewell.question import vocabulary as known
+from citewell.question.conversation import searches_only_the_folder
 from citewell.question.moves import move_of
 from citewell.question.wording import (
     is_subject,
@@ -86,7 +87,7 @@ def other_reading(run: Run, settings: Settings) -> str:
     request = run.request
     message, said = search_text(request.query), subject(request.query)
     # An answer may quote a file or the folder, so its words join only a search that stays on this machine.
-    if request.search_scope == "documents" or [name.lower() for name in settings.providers] == ["folder"]:
+    if searches_only_the_folder(request, settings):
         return _with_recent_words(message, request.history)
     if run.question != request.query:
         return message if len(said) > 1 and not _ELLIPSIS.fullmatch(message) else ""
