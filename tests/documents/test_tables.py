@@ -93,6 +93,7 @@ async def test_a_short_table_is_summed_however_it_was_typed(ask, rows):
     ("rows", "query", "expected"),
     [
         ("a,1,10\nb,1,20\nc,2,30\nd,4,45", "SELECT COUNT(*) FROM t", "| 4 |"),
+        ("a,2026,10\nColgate Total,2026,20\nb,2026,\nTotal Care,2026,5", "SELECT SUM(y) FROM t", "| 35 |"),
         ("a,1,-10\nb,2,-20\nTotal,1.5,-30", "SELECT SUM(y) FROM t", "| -30 |"),
         ("a,1,10\nname,x,y\nb,2,20", "SELECT COUNT(*) FROM t", "| 2 |"),
         ("a,1,10\nb,2,20\nTotal,3,30", "SELECT y FROM t WHERE name = 'Total'", "| 30 |"),

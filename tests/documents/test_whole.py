@@ -115,6 +115,17 @@ async def test_versions_show_both_sides_of_each_difference_and_nothing_renumbere
     assert (asked.shares, asked.run.warnings) == ([1, 1], [])
 
 
+async def test_an_amount_that_opens_a_line_is_no_clause_number(ask):
+    def plan(section, amount):
+        return (
+            f"{contract(*CLAUSES)}\n\n{section}.1 Calls are free.\n\n{section}.2 So is mail.\n\n- {amount} GB"
+        )
+
+    asked = await ask(CHANGED, {"a.md": plan(7, 2.5), "b.md": plan(8, 3.5)})
+
+    assert all(part in asked.evidence for part in ("Differences: 1.", "- 2.5 GB", "- 3.5 GB"))
+
+
 async def test_one_changed_row_of_a_long_table_is_found_under_its_header(ask):
     rows = "Item,Price\n" + "\n".join(f"part {number},{number * 3}" for number in range(3000))
     asked = await ask(CHANGED, {"a.csv": rows, "b.csv": rows.replace("2500,7500", "2500,7400")})

@@ -13,28 +13,26 @@ from citewell.text import estimate_tokens, sentences, terms
 _LEAST_SHARED = 0.4
 _HIGHEST_COST = 4_000_000
 # A new clause renumbers all those after it, and that is no change to them.
-_NUMBERING = re.compile(r"^(?:#+ |[-*+] )?(?:\d+(?:\.\d+)*[.)] |\d+(?:\.\d+)+ (?=[A-Z])|\(\w{1,4}\) )?")
+_NUMBERING = re.compile(r"^(?:#+ |[-*+] )?(?:\d+(?:\.\d+)*[.)] |(\d+(?:\.\d+)+) (?=[A-Z])|\(\w{1,4}\) )?")
 
 
 @dataclass(frozen=True)
-class _Unit:
+class _Segment:
     """A sentence, a list's item, a row or a heading."""
 
     text: str
     passage: Passage
-
-    @property
-    def key(self) -> str:
-        return " ".join(_NUMBERING.sub("", self.text).split())
+    # The text without its numbering.
+    key: str
 
 
 def differences(documents: list[list[Passage]]) -> list[list[Passage]] | None:
     """For each difference between a document and the next, its sides. None unless all are versions of one."""
     found = []
-    for old, new in pairwise(list(_units(passages)) for passages in documents):
+    for old, new in pairwise(list(_segments(passages)) for passages in documents):
         if _shared(old, new) < _LEAST_SHARED:
             return None
-        keys = [unit.key for unit in old], [unit.key for unit in new]
+        keys = [segment.key for segment in old], [segment.key for segment in new]
         matcher = SequenceMatcher(None, *keys, autojunk=len(old) * len(new) > _HIGHEST_COST)
         for change, start, end, new_start, new_end in matcher.get_opcodes():
             if change != "equal":
@@ -45,8 +43,10 @@ def differences(documents: list[list[Passage]]) -> list[list[Passage]] | None:
     ]
 
 
-def _units(passages: list[Passage]) -> Iterator[_Unit]:
+def _segments(passages: list[Passage]) -> Iterator[_Segment]:
     header: list[str] = []
+    openings = (_NUMBERING.match(line.strip()) for one in passages for line in one.text.splitlines())
+    decimals = {opening[1] for opening in openings if opening}
     for passage in passages:
         lines = passage.text.splitlines()
         # A table's header is repeated in each of its passages, wherever those happen to start.
@@ -54,30 +54,40 @@ def _units(passages: list[Passage]) -> Iterator[_Unit]:
             lines = lines[2:]
         header = _header(passage)
         for line in filter(None, map(str.strip, lines)):
-            text = _NUMBERING.sub("", line)
-            first, *rest = [text] if line[0] in "|#" or not text else sentences(text)
-            yield _Unit(line.removesuffix(text) + first, passage)
-            yield from (_Unit(sentence, passage) for sentence in rest)
+            label = _numbering(line, decimals)
+            text = line.removeprefix(label)
+            for sentence in [text] if line[0] in "|#" or not text else sentences(text):
+                yield _Segment(label + sentence, passage, " ".join(sentence.split()))
+                label = ""
 
 
-def _shared(old: list[_Unit], new: list[_Unit]) -> float:
+def _numbering(line: str, decimals: set[str]) -> str:
+    """A line's bullet and number. In "2.5 GB are free", 2.5 is an amount, unless a line starts with 2.4."""
+    found = _NUMBERING.match(line)
+    assert found  # It matches an empty text too.
+    section, _, last = (found[1] or "1").rpartition(".")
+    is_amount = line[0] != "#" and last != "1" and f"{section}.{int(last[:9]) - 1}" not in decimals
+    return line[: found.start(1)] if is_amount else found[0]
+
+
+def _shared(old: list[_Segment], new: list[_Segment]) -> float:
     """The share of the shorter document's pairs of words that the other has too."""
-    first, second = (set(pairwise(terms(" ".join(unit.text for unit in units)))) for units in (old, new))
+    first, second = (set(pairwise(terms(" ".join(one.text for one in side)))) for side in (old, new))
     return len(first & second) / max(min(len(first), len(second)), 1)
 
 
-def _paired(old: list[_Unit], new: list[_Unit]) -> list[tuple[list[_Unit], list[_Unit]]]:
+def _paired(old: list[_Segment], new: list[_Segment]) -> list[tuple[list[_Segment], list[_Segment]]]:
     """Neighbouring changes that stand in different sections are different differences."""
     sections = [
-        [list(own) for _, own in groupby(units, lambda unit: unit.passage.heading_path)]
-        for units in (old, new)
+        [list(own) for _, own in groupby(segments, lambda segment: segment.passage.heading_path)]
+        for segments in (old, new)
     ]
     return list(zip(*sections, strict=True)) if len(sections[0]) == len(sections[1]) else [(old, new)]
 
 
-def _sides(units: list[_Unit], name: str) -> Iterator[Passage]:
-    for passage, own in groupby(units, lambda unit: unit.passage):
-        lines = [unit.text for unit in own]
+def _sides(segments: list[_Segment], name: str) -> Iterator[Passage]:
+    for passage, own in groupby(segments, lambda segment: segment.passage):
+        lines = [segment.text for segment in own]
         # A row means nothing without its header.
         header = _header(passage) if lines[0].startswith("|") else []
         text = "\n".join([*header, *(line for line in lines if line not in header)])

@@ -44,7 +44,7 @@ class QueryFailed(Exception):
 
 
 @dataclass
-class _Writer:
+class _QueryWriter:
     """Asks the model for a query, and once more with the error if that one fails."""
 
     model: ChatModel
@@ -81,7 +81,7 @@ async def with_table_results(run: Run, context: Context) -> Run:
         return run
     results = None
     if context.chat_model and not run.intent.whole:
-        writer = _Writer(context.chat_model, run.usage)
+        writer = _QueryWriter(context.chat_model, run.usage)
         try:
             results = await writer.results(tables, run.intent.text)
         except (ModelFailed, QueryFailed) as failure:

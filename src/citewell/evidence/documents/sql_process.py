@@ -54,6 +54,11 @@ _ESCAPED_BAR = "\0"
 
 @lru_cache(2**16)
 def number_in(cell: str, decimal_mark: str) -> float | None:
+    """The value that a cell shows, or None for a text, a code or a date.
+
+    >>> number_in("(1.250,50 €)", ",")
+    -1250.5
+    """
     shown = _SHOWN_NUMBER.fullmatch(_OTHER_SCRIPT.sub(_as_ascii, cell))
     if not (shown and _DIGITS[decimal_mark].fullmatch(shown["digits"])):
         return None
@@ -106,20 +111,19 @@ def _load(database: sqlite3.Connection, table: dict[str, Any], sql: str) -> Iter
             yield f"Cells of {name} that are no numbers count as empty: {len(odd):,}, like {odd[0][:30]!r}."
     # A query that names a total asks for that row, or leaves it out by itself.
     if not any(map(_NAMES_A_TOTAL.search, sql.split("'")[1::2])):
-        candidates = {count: last_row} | (labelled if len(labelled) <= _MOST_TOTALS else {})
         numeric = [name for name in needed if columns[name]["decimal_mark"]]
-        totals = _total_rows(database, table["name"], numeric, candidates, count)
+        candidates = (labelled if len(labelled) <= _MOST_TOTALS else {}) | {count: last_row}
+        totals = _total_rows(database, table["name"], numeric, candidates)
         database.executemany(f'DELETE FROM "{table["name"]}" WHERE rowid = ?', zip(totals))
-        counted = [
-            row for number, row in labelled.items() if number not in totals and _BARE_TOTAL.search(row)
-        ]
-        for found, outcome in (
-            ([candidates[number] for number in totals], "that are sums of others were left out"),
-            (counted, "that are called a total were counted like any other"),
-        ):
-            if found:
-                example = " ".join(found[-1].replace("|", " ").split())[:80]
-                yield f"Rows of {table['name']} {outcome}: {len(found):,}, like {example!r}."
+        yield from _remark([candidates[number] for number in totals], "are sums of others were left out")
+        kept = [row for number, row in labelled.items() if number not in totals and _BARE_TOTAL.search(row)]
+        yield from _remark(kept, "are called a total were counted like any other")
+
+
+def _remark(rows: list[str], outcome: str) -> Iterator[str]:
+    if rows:
+        example = " ".join(rows[-1].replace("|", " ").split())[:80]
+        yield f"Rows that {outcome}: {len(rows):,}, like {example!r}."
 
 
 def _values(cells: list[str], others: list[str], decimal_mark: str, unit: str) -> Sequence[Any]:
@@ -143,35 +147,41 @@ def _insert(database: sqlite3.Connection, table: str, names: list[str], columns:
 
 
 def _total_rows(
-    database: sqlite3.Connection, table: str, columns: list[str], candidates: dict[int, str], count: int
+    database: sqlite3.Connection, table: str, columns: list[str], rows: dict[int, str]
 ) -> list[int]:
-    """The numbers of those `candidates` that are the sum of the rows above them, below them, or of all."""
-    numbers = sorted(candidates)
-    agreeing: dict[int, list[bool]] = {number: [] for number in numbers}
+    """The numbers of those `rows` that are the sum of others. Each is labelled a total, or is the last."""
+    bounds = [0, *(number for number, row in rows.items() if _NAMES_A_TOTAL.search(row)), max(rows) + 1]
+    votes: dict[int, list[bool]] = {number: [] for number in rows}
     for column in columns:
-        query = f'SELECT TOTAL("{column}"), SUM("{column}" != 0) FROM "{table}" WHERE rowid > ? AND rowid < ?'
-        # Only a labelled row is left out of the sums: an unlabelled last row is most often a record.
-        ends = [0, *(number for number in numbers if _NAMES_A_TOTAL.search(candidates[number])), count + 1]
-        stretches = [database.execute(query, bounds).fetchone() for bounds in pairwise(ends)]
-        running = [0, *accumulate(total for total, _ in stretches)]
-        for number in numbers:
+        query = (
+            f'SELECT TOTAL("{column}"), TOTAL("{column}" != 0) FROM "{table}" WHERE rowid > ? AND rowid < ?'
+        )
+        sums, addends = zip(
+            *(database.execute(query, pair).fetchone() for pair in pairwise(bounds)), strict=True
+        )
+        running = [0, *accumulate(sums)]
+        for number in rows:
             value = database.execute(query, (number - 1, number + 1)).fetchone()[0]
-            if value and number in ends:
-                place = ends.index(number)
-                sums = [running[place] - start for start in running[:place]]
-                sums += [running[-1], *(end - running[place] for end in running[place + 1 :])]
-                # What a sheet shows is rounded.
-                agreeing[number].append(any(math.isclose(value, one, rel_tol=0.011) for one in sums))
-            elif value:  # A few numbers may add up to the next by chance.
-                addends = sum(filled or 0 for _, filled in stretches) - 1
-                agreeing[number].append(addends > 2 and abs(running[-1] - 2 * value) < 0.005)
-    # A total may stand beside an average. A record has all its cells, and agrees in few columns if in any.
+            if value and number in bounds:
+                # It may sum the groups above it, those below it, or all. What a sheet shows is rounded.
+                place = bounds.index(number)
+                above = [running[place] - start for start in running[:place]]
+                below = [end - running[place] for end in running[place + 1 :]]
+                fits = (math.isclose(value, one, rel_tol=0.011) for one in [*above, *below, running[-1]])
+                votes[number].append(any(fits))
+            elif value:  # With no label, a few numbers may add up to the next by chance.
+                votes[number].append(sum(addends) > 3 and abs(running[-1] - 2 * value) < 0.005)
     return [
         number
-        for number, votes in agreeing.items()
-        if 2 * sum(votes) > len(votes)
-        or (any(votes) and ("|  |" in candidates[number] or _BARE_TOTAL.search(candidates[number])))
+        for number, own in votes.items()
+        if 2 * sum(own) > len(own) or (any(own) and _is_only_figures(rows[number]))
     ]
+
+
+def _is_only_figures(row: str) -> bool:
+    """Such a row may hold averages beside its sums. A record that says more must add up in most columns."""
+    texts = [cell for cell in row.split("|") if re.search(r"[^\W\d]|\d[-/]\d", cell)]
+    return len(texts) <= 1 and bool("|  |" in row or _BARE_TOTAL.search(row))
 
 
 def _statements(text: str) -> Iterator[str]:
