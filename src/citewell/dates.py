@@ -42,7 +42,11 @@ def parse_date(text: str) -> date | None:
 
 
 def parse_past_date(text: str, today: date) -> date | None:
-    """As `parse_date`, for a search result's date, which may be `3 days ago` and is never in the future."""
+    """As `parse_date`, for a search result's date, which may be `3 days ago` and is never in the future.
+
+    >>> parse_past_date("3 days ago", date(2026, 6, 12))
+    datetime.date(2026, 6, 9)
+    """
     if ago := _AGO.fullmatch(text.strip()):
         return today - timedelta(int(int(ago[1]) * _DAYS_AGO.get(ago[2].lower(), 0)))
     day = parse_date(text)

@@ -53,7 +53,7 @@ def visible(text: str) -> str:
 
 def paragraph(text: str) -> str:
     """Escape only what would turn a line into a heading or open a code block."""
-    return _OPENS_A_BLOCK.sub(r"\\", text)
+    return _OPENS_A_BLOCK.sub(r"\\", text) if "\n" in text or text[:1] in "#`~-=" else text
 
 
 def superscript(number: str) -> str:
@@ -65,12 +65,16 @@ def subscript(number: str) -> str:
 
 
 def shifted(text: str, *, up: bool) -> str:
-    """Raised or lowered text, in which digits must not run into the number before them."""
+    """Superscript or subscript text, in which digits must not run into the number before them.
+
+    >>> "10" + shifted("3", up=True)
+    '10³'
+    """
     return (superscript if up else subscript)(text) if _POWER.fullmatch(text) else text
 
 
 def struck(text: str) -> str:
-    """A struck price or date no longer holds."""
+    """Struck-through text, marked so that an old price or date is not taken for a current one."""
     return text.replace(text.strip(), f"~~{text.strip()}~~") if text.strip() else text
 
 
@@ -89,7 +93,7 @@ def is_number(cell: str) -> bool:
 
 
 def repeatable(merged_cell: str) -> str:
-    """What a merged cell gives its other rows: a label, so that each reads by itself."""
+    """The text to repeat in each row that a merged cell spans: a short label, but no paragraph."""
     return merged_cell if len(merged_cell) <= _LONGEST_REPEATED_CELL else ""
 
 

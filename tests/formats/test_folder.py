@@ -1,7 +1,7 @@
 import pytest
 
 from citewell.reading import folder as folder_module
-from citewell.reading.folder import Files
+from citewell.reading.folder import FolderFiles
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def folder(tmp_path):
 
 @pytest.fixture
 def files(folder):
-    return Files(folder, folder / "home")
+    return FolderFiles(folder, folder / "home")
 
 
 def test_every_listed_file_is_read_by_its_url_but_for_keys(files):
@@ -35,7 +35,7 @@ def test_every_listed_file_is_read_by_its_url_but_for_keys(files):
 
 
 def test_a_folder_that_is_also_the_home_hides_only_what_citewell_keeps_there(folder):
-    assert list(Files(folder / "home", folder / "home").stamps()) == ["folder:///notes.md"]
+    assert list(FolderFiles(folder / "home", folder / "home").stamps()) == ["folder:///notes.md"]
 
 
 @pytest.mark.parametrize(

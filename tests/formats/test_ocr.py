@@ -37,6 +37,11 @@ def test_scanned_pages_are_read_in_their_places(tesseract):
     assert page.unread == []
 
 
+def test_a_scan_with_16_bits_of_grey_is_read(tesseract):
+    scan = picture(LEASE[0]).convert("I").point(lambda grey: 9000 + 200 * grey).convert("I;16")
+    assert upload("lease.tif", saved("TIFF", scan)).text == LEASE[0]
+
+
 def test_without_tesseract_each_unread_page_is_named(monkeypatch):
     monkeypatch.setenv("PATH", "")
     page = read_in_process(RawFile(partly_scanned(), "upload:///lease.pdf"), "pdf")

@@ -45,7 +45,7 @@ class Response:
 
 
 @dataclass(frozen=True)
-class Message:
+class RequestParts:
     """What to send besides the URL."""
 
     method: str = "GET"
@@ -53,7 +53,7 @@ class Message:
     body: bytes | None = None
 
 
-GET = Message()
+GET = RequestParts()
 
 
 class GuardedClient:
@@ -68,10 +68,10 @@ class GuardedClient:
             return None
         return self._proxies.get(parsed.protocol.rstrip(":")) or self._proxies.get("all")
 
-    async def send(self, url: str, limit: int, message: Message = GET, *, cut: bool = False) -> Response:
+    async def send(self, url: str, limit: int, parts: RequestParts = GET, *, cut: bool = False) -> Response:
         """Request a URL that `admit` returned. A body over `limit` is refused, or with `cut` shortened."""
         if proxy := self.proxy_for(url):
-            await self._guard.screen(url)
+            await self._guard.check_delegated(url)
         parsed = URL(url)
         try:
             target = httpcore.URL(
@@ -80,11 +80,11 @@ class GuardedClient:
                 port=int(parsed.port) if parsed.port else None,
                 target=parsed.pathname + parsed.search,
             )
-            fields = {"host": parsed.host, **_HEADERS, **(message.headers or {})}
+            fields = {"host": parsed.host, **_HEADERS, **(parts.headers or {})}
             sent = httpx.Headers(fields, encoding="latin-1").raw
             async with (
                 self.connections.lend(parsed.origin, proxy) as connection,
-                connection.stream(message.method, target, headers=sent, content=message.body) as reply,
+                connection.stream(parts.method, target, headers=sent, content=parts.body) as reply,
             ):
                 headers = httpx.Headers(reply.headers)
                 if 200 <= reply.status < 300:

@@ -2,13 +2,14 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TypeVar
 
 from citewell.domains import DomainFilter
 from citewell.errors import BadRequest
 from citewell.reading.failures import NotRead
 from citewell.reading.formats import format_of, is_isolated
-from citewell.reading.local import open_upload, read_from_folder, with_uploads
+from citewell.reading.local import read_from_folder, upload_at, with_uploads
 from citewell.reading.parsing import parse
 from citewell.reading.web import Web
 from citewell.records import Download, Page, Run
@@ -17,6 +18,8 @@ from citewell.urls import FOLDER_PREFIX, UPLOAD_PREFIX, find_urls, is_local
 
 MAX_URLS = 100
 _ADDRESS = re.compile(r"\w:/|\w\.[a-z]{2}")
+
+T = TypeVar("T")
 
 
 @stage("URL Guard", Options)
@@ -29,7 +32,7 @@ async def guard_urls(run: Run, options: Options, context: Context) -> Run:
             await web.check(url, domains)
 
     urls = _urls_to_open(run)
-    refused = [page for page in await _each(urls, map(check, urls)) if isinstance(page, Page)]
+    refused = list(filter(None, await _each(urls, check)))
     passed = [url for url in urls if all(page.url != url for page in refused)]
     return _with_pages(run, refused).replace(urls=passed)
 
@@ -43,11 +46,10 @@ async def fetch_urls(run: Run, options: Options, context: Context) -> Run:
         if url.startswith(FOLDER_PREFIX):
             return await read_from_folder(url, context)
         if url.startswith(UPLOAD_PREFIX):
-            return open_upload(url, run, context)
+            return upload_at(url, run, context)
         return await web.download(url, domains)
 
-    urls = with_uploads(run, _urls_to_open(run))
-    outcomes = await _each(urls, map(fetch, urls))
+    outcomes: list[Download | Page] = await _each(with_uploads(run, _urls_to_open(run)), fetch)
     downloads = [outcome for outcome in outcomes if isinstance(outcome, Download)]
     pages = [outcome for outcome in outcomes if isinstance(outcome, Page)]
     pages += await asyncio.to_thread(lambda: [_placeholder(download) for download in downloads])
@@ -71,12 +73,12 @@ async def render_in_browser(run: Run, options: Options, context: Context) -> Run
     """Opens the pages that need JavaScript in a guarded browser."""
     web, domains = context.runtime.get(Web), DomainFilter.effective(run.request, context.settings)
     urls = {page.url for page in run.pages if _needs_browser(page)}
-    shells = [download for download in run.downloads if download.url in urls]
-    outcomes = await _each([shell.url for shell in shells], (web.render(shell, domains) for shell in shells))
-    return _without_downloads(_with_pages(run, [page for page in outcomes if isinstance(page, Page)]), urls)
+    shells = {download.url: download for download in run.downloads if download.url in urls}
+    pages = await _each(shells, lambda url: web.render(shells[url], domains))
+    return _without_downloads(_with_pages(run, pages), urls)
 
 
-def _given_urls(run: Run) -> list[str]:
+def _typed_urls(run: Run) -> list[str]:
     """All that the user offered as a URL, in order, so that `ftp://x` gets a reason too."""
     request = run.request
     words = request.query.split()
@@ -90,7 +92,7 @@ def _given_urls(run: Run) -> list[str]:
 
 
 def _urls_to_open(run: Run) -> list[str]:
-    urls = _given_urls(run) if not run.has("urls") else run.urls
+    urls = _typed_urls(run) if not run.has("urls") else run.urls
     if len(urls) > MAX_URLS:
         raise BadRequest(f"The input holds {len(urls)} URLs or words. Give at most {MAX_URLS} URLs.")
     if not run.has("urls") and not run.uploads and not any(map(_ADDRESS.search, urls)):
@@ -98,18 +100,16 @@ def _urls_to_open(run: Run) -> list[str]:
     return urls
 
 
-async def _each(
-    urls: list[str], steps: Iterable[Awaitable[Download | Page | None]]
-) -> list[Download | Page | None]:
-    """Run one step for each URL at once. A step that fails gives a failed page."""
+async def _each(urls: Iterable[str], step: Callable[[str], Awaitable[T]]) -> list[T | Page]:
+    """Run a step for all URLs at once. One that fails gives a failed page."""
 
-    async def attempt(url: str, step: Awaitable[Download | Page | None]) -> Download | Page | None:
+    async def attempt(url: str) -> T | Page:
         try:
-            return await step
+            return await step(url)
         except NotRead as failure:
             return failure.page(url)
 
-    return await asyncio.gather(*map(attempt, urls, steps))
+    return await asyncio.gather(*map(attempt, urls))
 
 
 def _node_for(download: Download) -> str:
@@ -144,5 +144,5 @@ def _without_downloads(run: Run, urls: set[str]) -> Run:
 def _with_pages(run: Run, pages: list[Page]) -> Run:
     """Add or replace pages, keeping the order in which their URLs were given."""
     by_url = {page.url: page for page in [*run.pages, *pages]}
-    order = dict.fromkeys([*_given_urls(run), *run.urls, *by_url])
+    order = dict.fromkeys([*_typed_urls(run), *run.urls, *by_url])
     return run.replace(pages=[by_url[url] for url in order if url in by_url])

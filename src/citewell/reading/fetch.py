@@ -7,7 +7,7 @@ from email.utils import mktime_tz, parsedate_tz
 
 from citewell.domains import DomainFilter
 from citewell.reading import robots
-from citewell.reading.client import GET, GuardedClient, Message, Response
+from citewell.reading.client import GET, GuardedClient, RequestParts, Response
 from citewell.reading.failures import Limits, NotRead, bad_status, time_limit
 from citewell.reading.rate_limit import LONGEST_WAIT, RateLimiter
 from citewell.reading.redirects import Hop, Redirect
@@ -42,7 +42,7 @@ class Fetcher:
         return Download(url=url, final_url=url, content_type=response.content_type, body=response.body)
 
     async def request(
-        self, hop: Hop, domains: DomainFilter, message: Message = GET, *, rate_limited: bool = True
+        self, hop: Hop, domains: DomainFilter, parts: RequestParts = GET, *, rate_limited: bool = True
     ) -> Response:
         url = hop.url
         rules = await self.robots.rules_for(url, domains)
@@ -51,13 +51,13 @@ class Fetcher:
         if rate_limited:
             await self._limiter.acquire(url, rules.crawl_delay)
         async with time_limit(self.limits.request_seconds, "The download"):
-            response = await self._client.send(url, self.limits.body_bytes, hop.message(message))
+            response = await self._client.send(url, self.limits.body_bytes, hop.with_cookie(parts))
         return await self._pause_if_asked(response)
 
     async def _request_robots(self, hop: Hop) -> Response:
         await self._limiter.acquire(hop.url)
         async with time_limit(self.limits.robots_seconds, "The site's robots.txt"):
-            response = await self._client.send(hop.url, robots.MAX_BYTES, hop.message(), cut=True)
+            response = await self._client.send(hop.url, robots.MAX_BYTES, hop.with_cookie(), cut=True)
         return await self._pause_if_asked(response)
 
     async def _pause_if_asked(self, response: Response) -> Response:

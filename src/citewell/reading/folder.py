@@ -29,7 +29,7 @@ def stamp_of(status: os.stat_result) -> str:
     return f"{status.st_mtime_ns} {status.st_ctime_ns} {status.st_size}"
 
 
-class Files:
+class FolderFiles:
     def __init__(self, folder: Path, home: Path, ocr_languages: str = "") -> None:
         self.ocr_languages = ocr_languages
         self.root = folder.resolve()
@@ -39,13 +39,13 @@ class Files:
         self._private = {str(path) for path in (own if self.root.is_relative_to(home) else [home])}
 
     def stamps(self) -> dict[str, str]:
-        """The stamp of each file in sight, by its URL. A subfolder that cannot be opened counts as a file."""
+        """The stamp of each visible file, by its URL. A subfolder that cannot be opened counts as a file."""
         return dict(self._walk())
 
     def locate(self, url: str) -> Path:
         """Where a file of `stamps` lies. Raises NotRead for any other URL, and for what is no document."""
         path = self.root / os.fsdecode(unquote_to_bytes(url.removeprefix(FOLDER_PREFIX).partition("#")[0]))
-        if not (url.startswith(FOLDER_PREFIX) and self.is_in_sight(path) and os.path.exists(path)):  # noqa: PTH110
+        if not (url.startswith(FOLDER_PREFIX) and self.is_visible(path) and os.path.exists(path)):  # noqa: PTH110
             raise NotRead("invalid_url", "The folder holds no such document.")
         if path.is_dir():
             raise NotRead("unreadable", "It is a folder that cannot be opened, or its URL lacks the last /.")
@@ -66,7 +66,7 @@ class Files:
         except OSError as error:
             return NotRead("unreadable", f"The file cannot be opened: {error.strerror}.").page(url)
 
-    def is_in_sight(self, path: Path) -> bool:
+    def is_visible(self, path: Path) -> bool:
         """Both the name and the file that it may link to must lie unhidden inside the folder."""
         try:
             real = path.resolve()
@@ -93,7 +93,7 @@ class Files:
                 try:
                     if entry.is_dir(follow_symlinks=False):
                         waiting.append((entry.path, f"{url}/"))
-                    elif entry.is_file() and (not entry.is_symlink() or self.is_in_sight(Path(entry.path))):
+                    elif entry.is_file() and (not entry.is_symlink() or self.is_visible(Path(entry.path))):
                         yield url, stamp_of(entry.stat())
                 except OSError:  # It has just been removed, or is a loop of links.
                     continue

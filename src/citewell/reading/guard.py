@@ -14,7 +14,7 @@ Address = IPv4Address | IPv6Address
 Resolver = Callable[[str], Awaitable[Sequence[str]]]
 
 MAX_URL_LENGTH = 8000
-_SCREEN_SECONDS = 1
+_DELEGATED_SECONDS = 1
 _NAT64 = IPv6Network("64:ff9b::/96")
 _GLOBAL_UNICAST = IPv6Network("2000::/3")
 # Not public, though some Python versions say so: protocol assignments, 6to4 and Azure's host services.
@@ -25,7 +25,7 @@ _LOOKUPS = ThreadPoolExecutor(32, "citewell-dns")
 
 
 def admit(url: str, domains: DomainFilter) -> str:
-    """The one spelling of a URL that is checked, requested and cached, without credentials or fragment."""
+    """The canonical URL, without credentials or fragment. Raises NotRead if it is invalid or filtered out."""
     parsed = parse_web_url(url) if len(url) <= MAX_URL_LENGTH else None
     if parsed is None:
         raise NotRead("invalid_url", f"Give an http:// or https:// URL of up to {MAX_URL_LENGTH} characters.")
@@ -71,11 +71,11 @@ class Guard:
             raise _not_public(host)
         return sorted(dict.fromkeys(found), key=lambda address: address.version)
 
-    async def screen(self, url: str) -> None:
+    async def check_delegated(self, url: str) -> None:
         """Check a URL that a proxy or a hosted reader will open, which may know names that we do not."""
         host = host_of(url)
         try:
-            async with asyncio.timeout(_SCREEN_SECONDS):
+            async with asyncio.timeout(_DELEGATED_SECONDS):
                 await self.addresses(host)
         except (NotRead, TimeoutError) as error:
             if isinstance(error, NotRead) and error.reason == "blocked_address":

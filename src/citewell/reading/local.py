@@ -45,8 +45,8 @@ def with_uploads(run: Run, urls: list[str]) -> list[str]:
     return list(dict.fromkeys([*files, *urls]))
 
 
-def open_upload(url: str, run: Run, context: Context) -> Download:
-    """Raises NotRead."""
+def upload_at(url: str, run: Run, context: Context) -> Download:
+    """The run's upload with this URL. Raises NotRead if there is none, or it is too large."""
     upload, limit = uploads_of(run).get(url), context.runtime.get(Web).limits.body_bytes
     if upload is None:
         raise NotRead("invalid_url", "No file of this name came with the request.")
@@ -70,7 +70,7 @@ class ParsedUploads(Resource):
 
 async def read_upload(url: str, run: Run, context: Context) -> Page:
     try:
-        upload = open_upload(url, run, context)
+        upload = upload_at(url, run, context)
         key = url, sha256(upload.body).digest()
         languages = context.settings.ocr_languages
         return await context.runtime.get(ParsedUploads).pages.get(key, lambda: parse(upload, languages))

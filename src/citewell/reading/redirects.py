@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from email.message import Message as Headers
+from email.message import Message
 from http.cookiejar import CookieJar
 from typing import Any, TypeVar, cast
 from urllib.request import Request
@@ -11,7 +11,7 @@ from urllib.request import Request
 from ada_url import join_url
 
 from citewell.domains import DomainFilter
-from citewell.reading.client import GET, Message, Response
+from citewell.reading.client import GET, RequestParts, Response
 from citewell.reading.failures import NotRead
 from citewell.reading.guard import admit
 from citewell.urls import site_of
@@ -26,9 +26,9 @@ class Hop:
     url: str
     cookie: str = ""
 
-    def message(self, base: Message = GET) -> Message:
+    def with_cookie(self, base: RequestParts = GET) -> RequestParts:
         headers = {**(base.headers or {}), "cookie": self.cookie} if self.cookie else base.headers
-        return Message(base.method, headers, base.body)
+        return RequestParts(base.method, headers, base.body)
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,9 @@ class Redirect:
             return cls.to(locations[0], response)
         return None
 
-    def info(self) -> Headers:
+    def info(self) -> Message:
         """The headers, as a CookieJar asks a response for them."""
-        headers = Headers()
+        headers = Message()
         for cookie in self.set_cookies:
             headers["set-cookie"] = cookie
         return headers

@@ -8,7 +8,7 @@ from playwright.async_api import BrowserContext, Error, Route
 from playwright.async_api import Page as Tab
 
 from citewell.domains import DomainFilter
-from citewell.reading.client import Message, Response
+from citewell.reading.client import RequestParts, Response
 from citewell.reading.failures import NotRead, too_large
 from citewell.reading.fetch import Fetcher
 from citewell.reading.guard import admit, whole_hosts
@@ -111,14 +111,14 @@ class Visit:
     async def _serve_resource(self, route: Route, origin: str) -> None:
         request = route.request
         passed = {name: request.headers[name] for name in _PASSED_HEADERS if name in request.headers}
-        message = Message(request.method, {**passed, "origin": origin}, request.post_data_buffer)
+        parts = RequestParts(request.method, {**passed, "origin": origin}, request.post_data_buffer)
 
         async def visit(hop: Hop) -> Response | Redirect:
             self._count_request()
             # Pages load their own text by POST too. To other sites it is tracking, or worse.
-            if message.method != "GET" and (message.method != "POST" or site_of(hop.url) != site_of(origin)):
+            if parts.method != "GET" and (parts.method != "POST" or site_of(hop.url) != site_of(origin)):
                 raise NotRead("blocked_domain", "A page may only read from other sites.")
-            response = await self._fetcher.request(hop, self._domains, message, rate_limited=False)
+            response = await self._fetcher.request(hop, self._domains, parts, rate_limited=False)
             self._bytes += len(response.body)
             return Redirect.sent_in(response) or response
 

@@ -2,9 +2,9 @@
 
 import asyncio
 import sys
-from collections.abc import Callable, Coroutine, Hashable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar, cast
 
 from ada_url import URL
@@ -35,16 +35,9 @@ BACKGROUND_TASKS = 64
 BACKGROUND_SECONDS = 10
 _WARMED_SITES = 12
 
-
-@dataclass(frozen=True)
-class _Read:
-    """A page, with its download if the browser may make more of it."""
-
-    page: Page
-    unrendered: Download | None = None
-
-
-Entry = TypeVar("Entry", bound=_Read | Redirect)
+# What the cache holds. A download is a page that needs the browser.
+_Cached = Page | Download | Redirect
+Loaded = TypeVar("Loaded", bound=_Cached)
 
 
 class Web(Resource):
@@ -60,7 +53,7 @@ class Web(Resource):
         self._fetcher = Fetcher(self._client, self._limiter, self.limits)
         self._browser = Browser(self.settings.browser, self._fetcher)
         self._hosted = None if self.settings.reader == "builtin" else HostedReader(runtime, self.limits)
-        self._cache: SharedCache[_Read | Redirect] = SharedCache(CACHE_BYTES, CACHE_SECONDS, size=_size)
+        self._cache: SharedCache[_Cached] = SharedCache(CACHE_BYTES, CACHE_SECONDS, size=_size)
         self._recently_slow: TTLCache[str, bool] = TTLCache(4096, SLOW_MEMORY_SECONDS)
         self._background: dict[asyncio.Task[Any], asyncio.TimerHandle] = {}
         self._preloading: asyncio.Task[None] | None = None
@@ -83,7 +76,7 @@ class Web(Resource):
         """Raise NotRead if the guard would refuse this URL. Only the resolver is asked."""
         url = admit(url, domains)
         if self._client.proxy_for(url):
-            await self._guard.screen(url)
+            await self._guard.check_delegated(url)
             return
         async with time_limit(self.limits.robots_seconds, "Resolving the name"):
             await self._guard.addresses(host_of(url))
@@ -141,49 +134,43 @@ class Web(Resource):
         await self._limiter.aclose()
 
     async def _read(self, url: str, domains: DomainFilter, fresh: bool, language: str) -> Page:
-        async def cached(key: Hashable, load: Callable[[], Coroutine[Any, Any, Entry]]) -> Entry | _Read:
-            entry = await self._cache.get(key, lambda: _caching_failures(url, load), fresh=fresh)
-            return cast("Entry | _Read", entry)
-
-        async def visit(hop: Hop) -> _Read | Redirect:
-            return await cached(hop, lambda: self._open(hop, domains))
+        async def cached(key: Hashable, load: Callable[[], Awaitable[Loaded]]) -> Loaded | Page:
+            entry = await self._cache.get(key, lambda: _with_lasting_failure(url, load), fresh=fresh)
+            return cast("Loaded | Page", entry)
 
         if video := youtube.video_id(url):
             admit(youtube.WATCH_URL + video, domains)
-            read = await cached((url, language), lambda: self._read_video(url, video, language))
-        elif hosted := self._hosted:
-            try:
-                read = await cached(url, lambda: self._read_hosted(hosted, url, fresh))
-                admit(read.page.final_url or url, domains)
-            except ServiceBusy:
-                read = await follow(url, domains, visit, self.limits.redirects)
-        else:
-            read = await follow(url, domains, visit, self.limits.redirects)
+            return await cached((url, language), lambda: self._read_video(url, video, language))
+        if hosted := self._hosted:
+            with suppress(ServiceBusy):
+                page = await cached(url, lambda: self._read_hosted(hosted, url, fresh))
+                admit(page.final_url or url, domains)
+                return page
+        read: Page | Download = await follow(
+            url, domains, lambda hop: cached(hop, lambda: self._open(hop, domains)), self.limits.redirects
+        )
+        if isinstance(read, Page):
+            return read
         # What scripts may load depends on the filter, so runs with other filters do not share the result.
-        if download := read.unrendered:
-            read = await cached((download.final_url, domains), lambda: self._render(download, domains))
-        return read.page
+        return await cached((read.final_url, domains), partial(self.render, read, domains))
 
-    async def _open(self, hop: Hop, domains: DomainFilter) -> _Read | Redirect:
+    async def _open(self, hop: Hop, domains: DomainFilter) -> _Cached:
         outcome = await self._fetcher.download(hop, domains)
         if isinstance(outcome, Redirect):
             return outcome
         page = await parse(outcome, self.settings.ocr_languages)
-        return _Read(page, outcome if page.failure_reason == "needs_browser" else None)
+        return outcome if page.failure_reason == "needs_browser" else page
 
-    async def _render(self, download: Download, domains: DomainFilter) -> _Read:
-        return _Read(await self.render(download, domains))
-
-    async def _read_hosted(self, hosted: HostedReader, url: str, fresh: bool) -> _Read:
-        await self._guard.screen(url)
+    async def _read_hosted(self, hosted: HostedReader, url: str, fresh: bool) -> Page:
+        await self._guard.check_delegated(url)
         page = await hosted.read(url, fresh)
         # The service may have followed a redirect inward.
-        await self._guard.screen(admit(page.final_url or url, DomainFilter()))
-        return _Read(page)
+        await self._guard.check_delegated(admit(page.final_url or url, DomainFilter()))
+        return page
 
-    async def _read_video(self, url: str, video: str, language: str) -> _Read:
+    async def _read_video(self, url: str, video: str, language: str) -> Page:
         await self._limiter.acquire(youtube.WATCH_URL)
-        return _Read(await in_thread(lambda _: youtube.read_video(url, video, language)))
+        return await in_thread(lambda _: youtube.read_video(url, video, language))
 
     async def _warm(self, origin: str, domains: DomainFilter) -> None:
         with suppress(NotRead):
@@ -205,21 +192,20 @@ class Web(Resource):
             task.cancel()
 
 
-async def _caching_failures(
-    url: str, load: Callable[[], Coroutine[Any, Any, _Read | Redirect]]
-) -> _Read | Redirect:
+async def _with_lasting_failure(url: str, load: Callable[[], Awaitable[_Cached]]) -> _Cached:
+    """A failure that would come again becomes a page, and so is cached."""
     try:
         return await load()
     except NotRead as failure:
         if failure.transient:
             raise
-        return _Read(failure.page(url))
+        return failure.page(url)
 
 
-def _size(entry: _Read | Redirect) -> int:
+def _size(entry: _Cached) -> int:
     if isinstance(entry, Redirect):
         return 1000 + entry.size
-    return 2000 + sys.getsizeof(entry.page.text) + (len(entry.unrendered.body) if entry.unrendered else 0)
+    return 2000 + sys.getsizeof(entry.text if isinstance(entry, Page) else entry.body)
 
 
 def _load_libraries() -> None:

@@ -10,6 +10,7 @@ from citewell.reading.failures import NotRead
 from citewell.reading.formats.detect import Format, format_of, is_isolated, is_readable_name
 from citewell.reading.formats.raw_file import RawFile
 from citewell.records import Page
+from citewell.text import shorten
 
 __all__ = ["NotRead", "Page", "RawFile", "format_of", "is_isolated", "is_readable_name", "read_document"]
 
@@ -55,6 +56,7 @@ def _read_as_json(file: RawFile, kind: Format | None) -> bytes:
 
 
 def read_in_process(file: RawFile, kind: Format | None) -> Page:
+    """As `read_document`, with no child process and so with no limit on memory or time."""
     try:
         if not file.body:
             raise NotRead("empty", "It has no content.")
@@ -75,5 +77,6 @@ def read_in_process(file: RawFile, kind: Format | None) -> Page:
     return page.replace(
         url=file.url,
         content_type=page.content_type or _USUAL_TYPES.get(kind or "", file.media_type),
-        title=markdown.visible(page.title or file.name),
+        title=shorten(markdown.visible(page.title or file.name), 300),
+        author=shorten(page.author or "", 300) or None,
     )

@@ -68,7 +68,11 @@ def is_readable_name(name: str) -> bool:
 
 
 def format_of(body: bytes, url: str, content_type: str = "") -> Format | None:
-    """None if we read no such file."""
+    """The file's reader, or None if it has none.
+
+    >>> format_of(b"%PDF-1.7", "https://example.com/download")
+    'pdf'
+    """
     file = RawFile(body, url, content_type)
     ending = "" if file.media_type == "text/html" else file.suffix[1:]
     built_in = _built_in_format(file, content_type)

@@ -47,7 +47,7 @@ class _Child:
     def __init__(self) -> None:
         environment = {name: os.environ[name] for name in _ENVIRONMENT if name in os.environ}
         self._process = psutil.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+            [sys.executable, "-P", "-c", f"from {__name__} import child_main; child_main()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -171,8 +171,7 @@ def _receive(pipe: IO[bytes]) -> bytes:
     return message
 
 
-def serve() -> None:
-    """The child's side."""
+def child_main() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not get among the replies.
     requests: SimpleQueue[bytes] = SimpleQueue()

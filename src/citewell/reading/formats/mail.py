@@ -56,7 +56,7 @@ class Mail:
         return Page(
             url=file.url,
             title=subject,
-            author=shorten(self.sender, 300) or None,
+            author=self.sender,
             published_date=self.sent.date() if self.sent else None,
             text=markdown.visible("\n\n".join(filter(None, parts))),
             unread=unread,

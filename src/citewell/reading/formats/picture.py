@@ -69,6 +69,8 @@ def _frame(picture: Image.Image, number: int) -> Image.Image:
     picture.seek(number)
     picture.draft("L", (ocr.MAX_SIDE, ocr.MAX_SIDE))
     frame = ImageOps.exif_transpose(picture)
+    if frame.mode.startswith("I;16"):  # Converting would clip all but the darkest grey to white.
+        frame = frame.convert("I").point(lambda grey: grey / 256)
     if frame.has_transparency_data:
         frame = Image.alpha_composite(Image.new("RGBA", frame.size, "white"), frame.convert("RGBA"))
     frame = frame.convert("L")

@@ -8,7 +8,6 @@ from citewell.dates import parse_date
 from citewell.reading.formats import delimited
 from citewell.reading.formats.raw_file import RawFile
 from citewell.records import Page
-from citewell.text import shorten
 
 _TYPES = {
     **dict.fromkeys([".md", ".markdown", ".mdx"], "text/markdown"),
@@ -74,7 +73,7 @@ def _prose(text: str, page: Page) -> Page:
         text = f"{body}\n\n{markdown.fenced(others, 'yaml')}".lstrip() if others else body or text
     return page.replace(
         text=text,
-        title=shorten(fields.get("title", ""), 300) or markdown.opening_heading(text),
+        title=fields.get("title") or markdown.opening_heading(text),
         author=fields.get("author"),
         description=fields.get("description"),
         published_date=parse_date(fields.get("date", "")),

@@ -135,5 +135,5 @@ def vocabulary(db: sqlite3.Connection, file: int) -> set[str]:
     return {term for (text,) in rows for term in text.split()}
 
 
-def digest_of(text: str) -> bytes:
+def text_digest(text: str) -> bytes:
     return hashlib.blake2b(text.encode(errors="replace"), digest_size=12).digest()

@@ -12,7 +12,7 @@ import turbohtml
 
 from citewell.evidence.chunk import passages_of
 from citewell.reading.failures import NotRead
-from citewell.reading.folder import Files, path_of
+from citewell.reading.folder import FolderFiles, path_of
 from citewell.reading.formats.detect import plug_ins
 from citewell.reading.formats.ocr import find_tesseract
 from citewell.records import Page, Passage
@@ -72,7 +72,7 @@ def stem_of(name: str) -> str:
     return name.partition(".")[0]
 
 
-def read_entry(files: Files, url: str, cancelled: threading.Event) -> IndexedFile:
+def read_entry(files: FolderFiles, url: str, cancelled: threading.Event) -> IndexedFile:
     page = files.read(url, cancelled)
     path = path_of(url)
     sections = []
@@ -104,7 +104,7 @@ def _groups(passages: list[Passage]) -> list[list[Passage]]:
     return groups
 
 
-def _is_index(files: Files, page: Page) -> bool:
+def _is_index(files: FolderFiles, page: Page) -> bool:
     """A page of links, or a generated script such as a site's own search index."""
     if page.url.endswith((".js", ".css")):
         return max(map(len, page.text.splitlines())) > _LONGEST_WRITTEN_LINE

@@ -1,4 +1,4 @@
-"""The folder's index as runs use it: kept up to date, and honest about what it lacks."""
+"""The folder's index as runs use it: updated on demand, with a warning for what it lacks."""
 
 import asyncio
 import sqlite3
@@ -16,7 +16,7 @@ from citewell.languages import UNKNOWN, detect_language
 from citewell.models.embedder import Embedder
 from citewell.models.local import LocalModels
 from citewell.reading.failures import NotRead
-from citewell.reading.folder import Files, path_of
+from citewell.reading.folder import FolderFiles, path_of
 from citewell.reading.library.database import Database, is_damaged
 from citewell.reading.library.listing import listing_of
 from citewell.reading.library.ranking import CANDIDATES, by_words, results_of
@@ -64,10 +64,10 @@ class Library(Resource):
         self._watcher = ThreadPoolExecutor(1, "citewell-watch")
 
     @cached_property
-    def files(self) -> Files:
+    def files(self) -> FolderFiles:
         if self.settings.folder is None:
             raise BadSetup("There is no folder to search. Set CITEWELL_FOLDER.")
-        return Files(self.settings.folder, self.settings.home, self.settings.ocr_languages)
+        return FolderFiles(self.settings.folder, self.settings.home, self.settings.ocr_languages)
 
     @cached_property
     def database(self) -> Database:
@@ -207,6 +207,6 @@ class Library(Resource):
 
 def _in_background(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
     task = asyncio.create_task(work)
-    # Whoever needs the work meets its failure again.
+    # Mark a failure as retrieved: the next caller that needs the work tries it again.
     task.add_done_callback(lambda done: done.cancelled() or done.exception())
     return task

@@ -15,7 +15,7 @@ from citewell.urls import URL_IN_TEXT
 
 MOST_LISTED = 500
 # A name that more files share, such as README.md, points at none of them.
-_MOST_NAMESAKES = 3
+_MOST_OF_ONE_NAME = 3
 _NAME_CHARACTERS = 255
 _SUFFIX = re.compile(r"(?<=\S)\.[a-z0-9]{1,8}(?![a-z0-9]|\.\w)")
 _WORD = re.compile(r"[\w.-]+")
@@ -45,10 +45,10 @@ def named_files(db: sqlite3.Connection, question: str, subfolder: str) -> list[s
         for start in _WORD_START.finditer(text, max(suffix.end() - _NAME_CHARACTERS, 0), suffix.start()):
             name = text[start.start() : suffix.end()]
             if files := [file for file in with_stem(stem_of(name)) if file["name"] == name]:
-                found[start.start()] = _meant(files, text[: suffix.end()])
+                found[start.start()] = _best_by_path(files, text[: suffix.end()])
                 break
     for start_at, stem in _bare_stems(text).items():
-        found.setdefault(start_at, _meant(with_stem(stem), ""))
+        found.setdefault(start_at, _best_by_path(with_stem(stem), ""))
     return [url for _, urls in sorted(found.items()) for url in urls]
 
 
@@ -66,7 +66,7 @@ def _bare_stems(text: str) -> dict[int, str]:
     }
 
 
-def _meant(files: list[sqlite3.Row], written: str) -> list[str]:
+def _best_by_path(files: list[sqlite3.Row], written: str) -> list[str]:
     """Of files with one name, those whose folders agree most with the path as it was written."""
 
     def agreement(file: sqlite3.Row) -> int:
@@ -76,7 +76,7 @@ def _meant(files: list[sqlite3.Row], written: str) -> list[str]:
     best = max(map(agreement, files), default=0)
     closest = {file["id"]: file for file in files if agreement(file) == best}
     urls = [file["url"] for file in closest.values() if file["twin_of"] not in closest]
-    return urls if len(urls) <= _MOST_NAMESAKES else []
+    return urls if len(urls) <= _MOST_OF_ONE_NAME else []
 
 
 def asks_for_listing(question: str, subfolder: str) -> bool:

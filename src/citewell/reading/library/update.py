@@ -9,9 +9,9 @@ from pathlib import PurePosixPath
 
 from filelock import Timeout
 
-from citewell.reading.folder import Files, path_of, stamp_of
+from citewell.reading.folder import FolderFiles, path_of, stamp_of
 from citewell.reading.formats.ocr import find_tesseract
-from citewell.reading.library.database import Database, digest_of, vocabulary
+from citewell.reading.library.database import Database, text_digest, vocabulary
 from citewell.reading.library.entries import IndexedFile, folded, read_entry, reader_version, stem_of
 from citewell.records import Page
 
@@ -19,10 +19,10 @@ from citewell.records import Page
 _BATCH_SECONDS = 0.5
 # Files of one name in two formats are twins if they share this much of their vocabulary.
 _TWIN_OVERLAP = 0.7
-_MOST_NAMESAKES = 30
+_MOST_OF_ONE_NAME = 30
 
 
-def update(files: Files, database: Database, stop: threading.Event) -> None:
+def update(files: FolderFiles, database: Database, stop: threading.Event) -> None:
     """Read what is new or has changed. One process does so at a time, and the others then find it done."""
     lock = database.lock("words")
     while not stop.is_set():
@@ -39,7 +39,7 @@ def forget_problems(db: sqlite3.Connection) -> None:
     db.execute("UPDATE files SET is_read = 0 WHERE problem IS NOT NULL")
 
 
-def stored_page(db: sqlite3.Connection, files: Files, url: str) -> Page | None:
+def stored_page(db: sqlite3.Connection, files: FolderFiles, url: str) -> Page | None:
     """The page of a file that is slow to read, if this version of it has been read."""
     row = db.execute(
         "SELECT page FROM pages JOIN files ON file = id, state "
@@ -83,7 +83,9 @@ def _is_picture(file: sqlite3.Row) -> bool:
     return mimetypes.types_map.get(f".{file['name'].rpartition('.')[2]}", "").startswith("image/")
 
 
-def _read(db: sqlite3.Connection, files: Files, waiting: list[sqlite3.Row], stop: threading.Event) -> None:
+def _read(
+    db: sqlite3.Connection, files: FolderFiles, waiting: list[sqlite3.Row], stop: threading.Event
+) -> None:
     batch, started = [], time.monotonic()
     for file in waiting:
         entry = read_entry(files, file["url"], stop)
@@ -102,7 +104,7 @@ def _write(db: sqlite3.Connection, file: sqlite3.Row, entry: IndexedFile) -> Non
     _release_twins(db, page.url)
     db.execute("DELETE FROM sections WHERE file = ?", [file["id"]])
     db.execute("DELETE FROM pages WHERE file = ?", [file["id"]])
-    digest = digest_of(page.text) if entry.sections else None
+    digest = text_digest(page.text) if entry.sections else None
     twin_of = _original_of(db, file, entry, digest) if digest else None
     # A scan that could not be read comes back empty too. A picture in which OCR finds nothing is just that.
     is_scan = page.unread and not (_is_picture(file) and find_tesseract())
@@ -121,7 +123,7 @@ def _write(db: sqlite3.Connection, file: sqlite3.Row, entry: IndexedFile) -> Non
         db.execute("INSERT INTO pages VALUES (?, ?)", [file["id"], page.model_dump_json()])
     for section in entry.sections:
         has_no_vector = twin_of or entry.is_index or section.is_figures
-        vector = None if has_no_vector else digest_of(f"{section.heading}\n{section.text}")
+        vector = None if has_no_vector else text_digest(f"{section.heading}\n{section.text}")
         row = db.execute(
             "INSERT INTO sections (file, first, last, digest, heading, text) VALUES (?, ?, ?, ?, ?, ?)",
             [file["id"], section.first, section.last, vector, section.heading, section.text],
@@ -148,7 +150,7 @@ def _original_of(db: sqlite3.Connection, file: sqlite3.Row, entry: IndexedFile, 
     if same := db.execute(f"{originals} AND digest = ?", [file["id"], digest]).fetchone():
         return int(same[0])
     namesakes = db.execute(
-        f"{originals} AND stem = ? AND instr(name || '/', ?) = 0 LIMIT {_MOST_NAMESAKES}",
+        f"{originals} AND stem = ? AND instr(name || '/', ?) = 0 LIMIT {_MOST_OF_ONE_NAME}",
         [file["id"], file["stem"], f"{PurePosixPath(file['name']).suffix}/"],
     ).fetchall()
     own = {term for section in entry.sections for term in section.text_terms.split()} if namesakes else set()

@@ -5,11 +5,11 @@ from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
-from citewell.reading.folder import Files
+from citewell.reading.folder import FolderFiles
 
 
 class Watch:
-    def __init__(self, files: Files) -> None:
+    def __init__(self, files: FolderFiles) -> None:
         self._files = files
         self._events: Generator[set[Any], None, None] | None = None
         self._changed_at = 0.0
@@ -32,7 +32,7 @@ class Watch:
             paths = [Path(path) for _, path in next(self._events)]
         except (OSError, RuntimeError, StopIteration):  # Usually the system's limit on watches.
             return time.monotonic()
-        if is_new or any(map(self._files.is_in_sight, paths)):
+        if is_new or any(map(self._files.is_visible, paths)):
             self._changed_at = time.monotonic()
         return self._changed_at
 

@@ -16,7 +16,7 @@ from citewell.reading.formats.html.flatten import (
     remove_hidden,
     render,
 )
-from citewell.reading.formats.html.metadata import canonical_url, describe
+from citewell.reading.formats.html.metadata import canonical_url, metadata_of
 from citewell.reading.formats.raw_file import RawFile
 from citewell.records import Page
 
@@ -32,7 +32,7 @@ def read(file: RawFile) -> Page:
     document = _parse(file.decode())
     # A saved page still links to the site that it came from.
     address = file.url if file.is_on_web else canonical_url(document) or file.url
-    page, genre = describe(document, address)
+    page, genre = metadata_of(document, address)
     flat = flatten(document)
     content = main_content(flat, genre, address)
     if not content and not file.is_on_web:
@@ -43,7 +43,7 @@ def read(file: RawFile) -> Page:
         return refusal.mark_failed(page)
     text = render(content)
     if len(text) < _SUSPICIOUSLY_SHORT < sum(block.prose for block in flat.blocks) / 4:
-        other = _second_opinion(document, flat)
+        other = _readability_blocks(document, flat)
         # One that lacks our text has found something else, such as the teasers under a short story.
         if set(content[-1:]) <= set(other) and len(fuller := render(other)) > 2 * _SUSPICIOUSLY_SHORT:
             text = fuller
@@ -58,7 +58,7 @@ def whole_text(markup: str, *, is_xml: bool = False) -> str:
     return render(flatten(document).blocks)
 
 
-def _second_opinion(document: turbohtml.Document, flat: FlatPage) -> list[TextBlock]:
+def _readability_blocks(document: turbohtml.Document, flat: FlatPage) -> list[TextBlock]:
     """The content by Readability's method, which fails on other pages than our rules do."""
     chosen = document.main_content()
     box = next((box for box in flat.boxes if box.element is chosen), None)

@@ -1,6 +1,6 @@
 """Tell a page from what a site shows in its place: a challenge, a wall, an error or an empty shell.
 
-Wording alone never condemns a page, since an article may be about CAPTCHAs. A wall is short, and
+Wording alone never marks a page as blocked, since an article may be about CAPTCHAs. A wall is short, and
 most of it is addressed to the visitor.
 """
 
@@ -15,7 +15,7 @@ from citewell.text import sentences
 
 # Bytes of prose: the most that a wall has, and the most that it says besides its demand.
 _LONGEST_WALL = 2500
-_LONGEST_EXCUSE = 600
+_LONGEST_OTHER_TEXT = 600
 
 _TITLE_PARTS = re.compile(r" [-|–—·•] ")
 _QUOTED = re.compile(r'"[^"]{1,200}"|“[^”]{1,200}”|`[^`]{1,200}`')
@@ -36,7 +36,7 @@ def refuse_if_blocked(
     if sum(block.prose for block in content) > _LONGEST_WALL or len(content) > 100:
         return
     body = [block for block in content if block.kind != "heading" and block.linked < block.size]
-    said = [text for block in body for text in sentences(block.text) if not _PLACEHOLDER.search(text)]
+    said = [text for block in body for text in sentences(block.text) if not _PLACEHOLDER.search(text.lower())]
     size = _size(said)
     has_scripts = on_web and document.select_one(_SCRIPTS) is not None
     is_shell = has_scripts and size < 100 and _has_empty_root(document)
@@ -65,12 +65,12 @@ def _has_empty_root(document: Document) -> bool:
 def _is_wall(wall: Wall, document: Document, names: list[str], blocks: dict[TextBlock, list[str]]) -> bool:
     """`blocks` has the sentences of each block."""
     parts = (part for name in names for part in _TITLE_PARTS.split(name.replace("’", "'")))
-    is_named = any(wall.title.fullmatch(part.strip(" .…!?")) for part in parts)
+    is_named = any(wall.title.fullmatch(part.strip(" .…!?").lower()) for part in parts)
     demands: list[str] = []
     others: list[str] = []
     for block, own in blocks.items():
         for sentence in own:
-            if block.kind != "code" and wall.demand.search(_QUOTED.sub("", sentence)):
+            if block.kind != "code" and wall.demand.search(_QUOTED.sub("", sentence).lower()):
                 demands.append(sentence)
             elif block.prose or block.kind == "table":
                 others.append(sentence)
@@ -87,7 +87,7 @@ def _is_wall(wall: Wall, document: Document, names: list[str], blocks: dict[Text
         is_bare = is_named and besides < (250 if has_markup or apologizes else 60)
         return is_bare or (is_only_a_form and has_markup)
     if is_named:
-        return besides < max(_LONGEST_EXCUSE * (1 + has_markup), 2 * demanded)
+        return besides < max(_LONGEST_OTHER_TEXT * (1 + has_markup), 2 * demanded)
     return besides < demanded * (2 if has_markup else 1)
 
 

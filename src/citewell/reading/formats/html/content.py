@@ -8,7 +8,7 @@ from operator import mul
 
 from citewell.reading.formats.html.flatten import Box, FlatPage, TextBlock
 from citewell.reading.formats.html.metadata import Genre
-from citewell.reading.formats.html.roles import Role, role_of
+from citewell.reading.formats.html.roles import BoxRole, role_of
 from citewell.urls import site_of
 
 # Bytes of prose: less than the first says nothing about where the content is, and the second is an article.
@@ -64,7 +64,7 @@ def main_content(flat: FlatPage, genre: Genre, url: str) -> list[TextBlock]:
     blocks, boxes = flat.blocks, flat.boxes
     if not blocks:
         return []
-    roles: defaultdict[Role | None, list[Box]] = defaultdict(list)
+    roles: defaultdict[BoxRole | None, list[Box]] = defaultdict(list)
     for box in boxes:
         roles[role_of(box, blocks[box.start])].append(box)
     # Outside a discussion, a signature is that of a function.
@@ -94,7 +94,7 @@ def main_content(flat: FlatPage, genre: Genre, url: str) -> list[TextBlock]:
     page = page.without(block.box for block in blocks if block.kind == "table" and _is_pager(block))
     root = _container(page, boxes, [] if genre == "discussion" else roles["body"])
     if genre != "discussion":
-        root = _with_other_parts(page, root, boxes, titles)
+        root = _with_split_parts(page, root, boxes, titles)
     # Where prose is scarce, as in a catalogue or an index, the links are the content.
     if page.prose[root] >= 0.35 * page.size[root]:
         page = page.without(box for box in boxes if root.holds(box) and _is_link_list(page, box))
@@ -107,7 +107,9 @@ def main_content(flat: FlatPage, genre: Genre, url: str) -> list[TextBlock]:
     return _without_repeats(content, genre)
 
 
-def _without_boilerplate(page: _Selection, roles: dict[Role | None, list[Box]], titles: _Sums) -> _Selection:
+def _without_boilerplate(
+    page: _Selection, roles: dict[BoxRole | None, list[Box]], titles: _Sums
+) -> _Selection:
     """Drop the boxes that are named as something else than content, unless they hold most of it."""
     prose = page.prose
     page = page.without(
@@ -158,14 +160,14 @@ def _container(page: _Selection, boxes: list[Box], declared_bodies: list[Box]) -
     prose = page.prose
     if prose.total < _LITTLE_PROSE:
         return next((box for box in boxes if box.tag == "main" and prose[box] >= prose.total / 2), boxes[-1])
-    worth = page.sums([_worth(block) for block in page.blocks])
-    root = max((box for box in reversed(boxes) if prose[box] >= prose.total / 2), key=worth.__getitem__)
+    scores = page.sums([_score(block) for block in page.blocks])
+    root = max((box for box in reversed(boxes) if prose[box] >= prose.total / 2), key=scores.__getitem__)
     bodies = (box for box in declared_bodies if root.holds(box) and prose[box] > 0.7 * prose[root])
     return next(bodies, root)
 
 
-def _with_other_parts(page: _Selection, root: Box, boxes: list[Box], titles: _Sums) -> Box:
-    """Adverts and pictures cut a story into boxes of one class. Gives their whole stretch."""
+def _with_split_parts(page: _Selection, root: Box, boxes: list[Box], titles: _Sums) -> Box:
+    """Adverts and pictures cut a story into boxes of one class. Gives a box that spans them all."""
     wrappers = [box for box in boxes if box.holds(root) and page.prose[box] == page.prose[root]]
     looks = {(box.tag, box.element.attr("class")) for box in wrappers if box.element.attr("class")}
     around = wrappers[-1].parent
@@ -185,7 +187,7 @@ def _with_other_parts(page: _Selection, root: Box, boxes: list[Box], titles: _Su
     return Box(around.element, around.tag, around.parent, start, end)
 
 
-def _worth(block: TextBlock) -> float:
+def _score(block: TextBlock) -> float:
     if block.prose:
         return block.prose - block.linked / 2
     if not block.linked and (block.kind in ("item", "table") or block.is_sentence):
@@ -196,7 +198,7 @@ def _worth(block: TextBlock) -> float:
 def _is_link_list(page: _Selection, box: Box) -> bool:
     size = page.size[box]
     is_mostly_links = page.linked[box] > 0.5 * size and page.prose[box] < 0.3 * size
-    if not is_mostly_links or _is_announced(page, box):
+    if not is_mostly_links or _is_introduced(page, box):
         return False
     if box.end - box.start > 1:
         return True
@@ -206,7 +208,7 @@ def _is_link_list(page: _Selection, box: Box) -> bool:
     return kind != "table" and not heads_prose
 
 
-def _is_announced(page: _Selection, box: Box) -> bool:
+def _is_introduced(page: _Selection, box: Box) -> bool:
     """Whether a box is, or lies in, a list that completes a sentence, or of names under a heading."""
     while box.marker is not None and box.parent:
         box = box.parent

@@ -45,7 +45,7 @@ def _grid(rows: list[list[Cell]]) -> list[list[str]]:
                 line.append(above[0])
             if cell is None:
                 break
-            text = " ".join(cell.paragraphs) or inline.label_of(cell.element)
+            text = " ".join(cell.paragraphs) or inline.icon_label(cell.element)
             across, down = _span(cell.element, "colspan"), _span(cell.element, "rowspan")
             allowance -= across * down - 1
             if allowance < 0:

@@ -29,6 +29,7 @@ HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _NOT_TEXT = re.compile(
     r"sr-only|screen-?reader|visually-?hidden|headerlink|editsection|material-(?:icons|symbols)|katex-html"
 )
+_is_not_text = lru_cache(5000)(_NOT_TEXT.search)
 _MAY_BE_HIDDEN = "[hidden], [style*=none i], [style*=hidden i]"
 _HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
 _FOLDS = re.compile(
@@ -336,11 +337,6 @@ def _holds_fields(box: Box) -> bool:
     """A word processor's export cuts the words of a paragraph into spans anywhere."""
     looks = f"{box.element.attr('class')} {box.element.attr('style')}"
     return (box.tag != "p" and not box.heading) or bool(_SETS_APART.search(looks))
-
-
-@lru_cache(5000)
-def _is_not_text(class_names: str) -> bool:
-    return bool(_NOT_TEXT.search(class_names))
 
 
 def _before_first(numbered: Element) -> int:

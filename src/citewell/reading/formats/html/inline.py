@@ -52,7 +52,7 @@ def is_footnote_mark(link: Element) -> bool:
     return (before.isalnum() or before == ".") and link.text.isdecimal()
 
 
-def label_of(cell: Element) -> str:
+def icon_label(cell: Element) -> str:
     """What the icon in a cell without text stands for, such as "Yes" or "Not included"."""
     icons = cell.select("[alt], [aria-label], [title], svg title, [class*=sr-only], [class*=visually]")
     labels = (

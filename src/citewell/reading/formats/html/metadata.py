@@ -37,7 +37,7 @@ _DISCUSSION_ITEM = "[itemtype$=DiscussionForumPosting], [itemtype$=QAPage]"
 _TITLE_SEPARATOR = re.compile(r" [-|–—·•»:/]{1,2} |[|_｜]|(?<![ -~])-")
 
 
-def describe(document: Document, url: str) -> tuple[Page, Genre]:
+def metadata_of(document: Document, url: str) -> tuple[Page, Genre]:
     """A page with its title, author, description, site name and dates but no text yet, and its genre."""
     tags: dict[str, str] = {}
     for meta in document.select("meta[content]"):

@@ -6,9 +6,9 @@ from typing import Literal
 
 from citewell.reading.formats.html.flatten import Box, TextBlock, can_be_opened, is_hidden
 
-# What is folded is out of sight until a visitor opens it, and what is hidden for good.
-# Boilerplate is hardly ever content. The names of a suspect box also turn up on those that wrap the content.
-Role = Literal["boilerplate", "suspect", "signature", "comments", "hidden", "folded", "body"]
+# A visitor can open a folded box, but not a hidden one. Boilerplate is hardly ever content.
+# A suspect box has a name, such as `sidebar`, that sites also give to the content's wrapper.
+BoxRole = Literal["boilerplate", "suspect", "signature", "comments", "hidden", "folded", "body"]
 
 _BOILERPLATE_TAGS = frozenset({"nav", "footer", "aside", "dialog", "menu"})
 _SUSPECT_TAGS = frozenset({"figcaption", "noscript", "form"})
@@ -16,7 +16,7 @@ _BOILERPLATE_ARIA = frozenset(
     {"navigation", "banner", "contentinfo", "complementary", "dialog", "alertdialog", "menu", "menubar"}
     | {"search", "toolbar", "tooltip"}
 )
-_WORDS: dict[Role, str] = {
+_WORDS: dict[BoxRole, str] = {
     "boilerplate": "cookie cookies consent gdpr modal popup footer",
     "suspect": """
         nav navbar navigation menu megamenu submenu breadcrumb breadcrumbs sidebar masthead topbar toolbar
@@ -39,7 +39,7 @@ _NOTE = re.compile("note|warning|caution|callout|admonition|quote")
 _HIDING_CLASSES = frozenset({"hidden", "hide", "sr-only", "visually-hidden", "screen-reader-text"})
 
 
-def role_of(box: Box, first_block: TextBlock) -> Role | None:
+def role_of(box: Box, first_block: TextBlock) -> BoxRole | None:
     element, tag = box.element, box.tag
     if tag in ("html", "body", "main"):
         return None
@@ -76,12 +76,12 @@ def _captions_a_table(caption: Box) -> bool:
 
 
 @lru_cache(10_000)
-def _role_named(names: str) -> Role | None:
+def _role_named(names: str) -> BoxRole | None:
     return min(map(_role_of_name, names.split()), key=_PRECEDENCE.index, default=None)
 
 
 @lru_cache(20_000)
-def _role_of_name(name: str) -> Role | None:
+def _role_of_name(name: str) -> BoxRole | None:
     words = () if _NOT_A_PURPOSE.match(name) else map(str.lower, _WORD.findall(name))
     if roles := [_ROLE_OF_WORD[word] for word in words if word in _ROLE_OF_WORD]:
         return min(roles, key=_PRECEDENCE.index)

@@ -7,7 +7,8 @@ from citewell.records import FailureReason
 
 
 def any_of(alternatives: str) -> re.Pattern[str]:
-    return re.compile("|".join(line.strip() for line in alternatives.strip().splitlines()), re.IGNORECASE)
+    """For text in lower case, which is searched several times as fast as with IGNORECASE."""
+    return re.compile("|".join(line.strip() for line in alternatives.strip().splitlines()))
 
 
 @dataclass(frozen=True)

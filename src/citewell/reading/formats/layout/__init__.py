@@ -118,12 +118,12 @@ def _paragraphs(lines: list[Line], body_size: float) -> Iterator[str]:
     leading = min(median_low(steps or [1.2]), 2.4)
     start = 0
     for end in range(1, len(lines) + 1):
-        if end == len(lines) or not _runs_on(lines, end, leading):
+        if end == len(lines) or not _continues_paragraph(lines, end, leading):
             yield _paragraph(lines[start:end], body_size)
             start = end
 
 
-def _runs_on(lines: list[Line], place: int, leading: float) -> bool:
+def _continues_paragraph(lines: list[Line], place: int, leading: float) -> bool:
     """Whether the line at `place` goes on with the paragraph of the line before it."""
     above, line = lines[place - 1], lines[place]
     size, first = line.size, line.words[0]

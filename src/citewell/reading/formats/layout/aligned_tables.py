@@ -11,7 +11,7 @@ _ROW_STEP, _LINE_STEP = 5, 1.6
 
 
 def aligned_table(lines: list[Line], start: int) -> tuple[int, str]:
-    """The table that opens at a line, or "" if none does, and the line at which to look on."""
+    """The table that opens at a line, or "" if none does, and the index of the next line to look at."""
     first = lines[start]
     # A first cell that wraps is stored before the cells to its right. So is a column of prose, but wider.
     following = lines[start + 1 : start + 6] if len(first.cells[0].text) < 30 else []
@@ -118,7 +118,7 @@ def _rows(lines: list[Line]) -> list[list[str]]:
         if (
             not rows
             or step > _LINE_STEP
-            or not _goes_on(rows[-1], cells, widths, line.size, is_between, is_spaced)
+            or not _continues_row(rows[-1], cells, widths, line.size, is_between, is_spaced)
         ):
             rows.append([[] for _ in columns])
         for pieces, cell in zip(rows[-1], cells, strict=True):
@@ -139,7 +139,7 @@ def _overlap(one: Span, other: Span) -> float:
     return min(one.right, other.right) - max(one.left, other.left)
 
 
-def _goes_on(
+def _continues_row(
     row: list[list[Span]],
     cells: list[Span | None],
     widths: list[float],

@@ -6,7 +6,6 @@ from citewell.reading.formats.html import whole_text
 from citewell.reading.formats.office.archive import Archive, beside
 from citewell.reading.formats.raw_file import RawFile
 from citewell.records import Page
-from citewell.text import shorten
 
 
 def read(file: RawFile, kind: str) -> Page:
@@ -27,8 +26,8 @@ def read(file: RawFile, kind: str) -> Page:
     return Page(
         url=file.url,
         text="\n\n".join(filter(None, texts)),
-        title=shorten(title, 300),
-        author=shorten(author, 300) or None,
+        title=title.strip(),
+        author=author,
         published_date=parse_date(day),
         unread=[
             f"The chapter {one} is missing from the file." for one in chapters if one not in archive.sizes

@@ -22,8 +22,8 @@ _LETTER, _NOTHING = re.compile("[^\0-\x1f]"), "\x1f"
 _PAGE = 512
 
 
-def as_shown(body: bytes, used: str) -> tuple[bytes, dict[int, int]]:
-    """The edited file, and the translation that turns the stand-ins in its text into shifted digits."""
+def with_placeholders(body: bytes, used: str) -> tuple[bytes, dict[int, int]]:
+    """The edited file, and the translation that turns the placeholders in its text into shifted digits."""
     spare = "".join(letter for letter in map(chr, range(0xC0, 0x100)) if letter not in used)
     raised, lowered = spare[: len(_DIGITS)], spare[len(_DIGITS) :][: len(_DIGITS)]
     copy = io.BytesIO(body)

@@ -22,7 +22,7 @@ from citewell.reading.failures import NotRead, needs_password
 from citewell.reading.formats.delimited import as_markdown
 from citewell.reading.formats.office import open_document
 from citewell.reading.formats.office.archive import Archive
-from citewell.reading.formats.office.renderer import Renderer
+from citewell.reading.formats.office.writer import MarkdownWriter
 from citewell.reading.formats.raw_file import RawFile
 from citewell.records import Page
 
@@ -112,7 +112,7 @@ def _shown_rows(file: RawFile, kind: str, archive: Archive | None) -> dict[str, 
             if block.kind == "heading":
                 name = "".join(inline.text or "" for inline in block.content or [])
             elif table := block.table:
-                shown.setdefault(name, Renderer(document, file).rows(table))
+                shown.setdefault(name, MarkdownWriter(document, file).rows(table))
     return shown
 
 

@@ -9,7 +9,7 @@ from citewell import markdown
 from citewell.anchors import anchor_to, join_with_anchors, unread_sentences
 from citewell.reading.formats.office import open_document
 from citewell.reading.formats.office.archive import Archive, element_like, links_of
-from citewell.reading.formats.office.renderer import Renderer
+from citewell.reading.formats.office.writer import MarkdownWriter
 from citewell.reading.formats.raw_file import RawFile
 from citewell.records import Page
 
@@ -31,10 +31,10 @@ def read(file: RawFile, kind: anydoc.Format) -> Page:
             slides.append([])
         else:
             slides[-1].append(block)
-    renderer = Renderer(document, file)
+    writer = MarkdownWriter(document, file)
     parts, reasons = [], {}
     for number, blocks in enumerate(slides):
-        text, reason = renderer.render(blocks)
+        text, reason = writer.render(blocks)
         if text and number and not text.startswith("#"):
             text = f"## Slide {number}\n\n{text}"  # Or it would stand under the title of the slide before.
         parts.append((anchor_to("slide", number) if number else "", text))

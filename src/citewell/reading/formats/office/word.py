@@ -10,7 +10,7 @@ import anydoc
 from citewell import markdown
 from citewell.reading.formats.office import old_word, open_document, rtf
 from citewell.reading.formats.office.archive import Archive, Element, attribute, element_like
-from citewell.reading.formats.office.renderer import Renderer
+from citewell.reading.formats.office.writer import MarkdownWriter
 from citewell.reading.formats.raw_file import RawFile
 from citewell.records import Page
 
@@ -33,13 +33,13 @@ _PAGE_FIELD = re.compile(r"\s*(?:PAGE|NUMPAGES|SECTIONPAGES)\b")
 def read(file: RawFile, kind: anydoc.Format) -> Page:
     prepare = {"docx": _word_as_shown, "odt": open_document.text_as_shown, "rtf": rtf.as_shown}.get(kind)
     document = anydoc.to_document(prepare(file.body) if prepare else file.body, kind)
-    text, reason = Renderer(document, file).render(document.blocks)
+    text, reason = MarkdownWriter(document, file).render(document.blocks)
     if kind == "doc":
         with suppress(OSError, struct.error, IndexError, ValueError):  # Word 95 has other tables.
-            body, digits = old_word.as_shown(file.body, text)
+            body, digits = old_word.with_placeholders(file.body, text)
             if body != file.body:
                 document = anydoc.to_document(body, kind)
-                text = Renderer(document, file).render(document.blocks)[0].translate(digits)
+                text = MarkdownWriter(document, file).render(document.blocks)[0].translate(digits)
     return Page(
         url=file.url,
         text=text,

@@ -1,7 +1,6 @@
 """PDF files. PDFium is not thread-safe, so only a child process calls this."""
 
 import re
-from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING
@@ -19,7 +18,6 @@ from citewell.reading.formats.pdf.glyphs import Glyphs
 from citewell.reading.formats.pdf.ruled_tables import with_ruled_tables
 from citewell.reading.formats.raw_file import RawFile
 from citewell.records import Page
-from citewell.text import shorten
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -38,13 +36,10 @@ _FIRST_HEADING = re.compile("^# (.+)", re.MULTILINE)
 
 
 def read(file: RawFile) -> Page:
-    with closing(open_pdf(file.body)) as document:
-        pages, scans = [], []
-        for index, (page, is_scan) in enumerate(_pages(document)):
-            pages.append(page)
-            scans += [index] * is_scan
+    with closing(_open(file.body)) as document:
+        pages, scans = _pages(document)
         reasons = _recognize(document, pages, scans, file) if scans else {}
-        title, author = (shorten(document.get_metadata_value(key), 300) for key in ("Title", "Author"))
+        title, author = (document.get_metadata_value(key).strip() for key in ("Title", "Author"))
         attached = document.count_attachments()
     text, anchors = lay_out(pages)
     if not title or _NO_TITLE.search(title):
@@ -56,7 +51,7 @@ def read(file: RawFile) -> Page:
     return Page(
         url=file.url,
         title=title,
-        author=author or None,
+        author=author,
         text=text,
         anchors=anchors,
         unread=unread,
@@ -64,7 +59,7 @@ def read(file: RawFile) -> Page:
     )
 
 
-def open_pdf(body: bytes) -> pypdfium2.PdfDocument:
+def _open(body: bytes) -> pypdfium2.PdfDocument:
     try:
         return pypdfium2.PdfDocument(body)
     except pypdfium2.PdfiumError as error:
@@ -73,12 +68,12 @@ def open_pdf(body: bytes) -> pypdfium2.PdfDocument:
         raise
 
 
-def _pages(document: pypdfium2.PdfDocument) -> Iterator[tuple[PageLines, bool]]:
-    """Each page's own text, and whether it may have more that only OCR can read."""
+def _pages(document: pypdfium2.PdfDocument) -> tuple[list[PageLines], list[int]]:
+    """Each page's own text, and the indexes of the pages that may have more, which only OCR can read."""
     if (count := len(document)) > MAX_PAGES:
         raise NotRead("too_large", f"The PDF has {count:,} pages, and the limit is {MAX_PAGES:,}. Split it.")
     document.init_forms()
-    characters = 0
+    pages, scans, characters = [], [], 0
     for index in range(count):
         with closing(document[index]) as page, closing(page.get_textpage()) as text_page:
             characters += text_page.count_chars()
@@ -87,7 +82,9 @@ def _pages(document: pypdfium2.PdfDocument) -> Iterator[tuple[PageLines, bool]]:
             glyphs = Glyphs(text_page)
             lines = with_annotations(glyphs.lines(), page, glyphs, document.formenv)
             _, bottom, _, top = page.get_bbox()
-            yield PageLines(with_ruled_tables(lines, page, glyphs), bottom, top), _is_scan(page, glyphs.text)
+            pages.append(PageLines(with_ruled_tables(lines, page, glyphs), bottom, top))
+            scans += [index] * _is_scan(page, glyphs.text)
+    return pages, scans
 
 
 def _is_scan(page: pypdfium2.PdfPage, text: str) -> bool:

@@ -41,11 +41,9 @@ def with_annotations(lines: list[Line], page: pypdfium2.PdfPage, glyphs: Glyphs,
                 )
             elif text and kind in (raw.FPDF_ANNOT_WIDGET, raw.FPDF_ANNOT_FREETEXT):
                 raw.FPDFAnnot_GetRect(note, rect)
-                (left, right), (bottom, top) = (
-                    sorted((rect.left, rect.right)),
-                    sorted((rect.bottom, rect.top)),
-                )
-                left, right, bottom, top = glyphs.placed(left, bottom, right, top)
+                left, right = sorted((rect.left, rect.right))
+                bottom, top = sorted((rect.bottom, rect.top))
+                left, right, bottom, top = glyphs.oriented(left, bottom, right, top)
                 if not _put_beside_label(lines, Span(text, left, right), bottom, top):
                     name = _text(entry, b"TU") or _text(entry, b"T") if kind == raw.FPDF_ANNOT_WIDGET else ""
                     below = (place for place, line in enumerate(lines) if line.bottom < bottom)

@@ -43,10 +43,10 @@ class Glyphs:
             self._is_mirrored = 2 * len(_RIGHT_TO_LEFT.findall(self.text)) > sum(map(str.isalpha, self.text))
             self.text = self._with_ligatures_in_order()
 
-    def placed(
+    def oriented(
         self, left: float, bottom: float, right: float, top: float
     ) -> tuple[float, float, float, float]:
-        """A box of the page in the lines' terms: its left, right, bottom and top."""
+        """A box of the page, rotated and mirrored as the text is: its left, right, bottom and top."""
         left, right, bottom, top = (
             (left, right, bottom, top),
             (-top, -bottom, left, right),
@@ -116,7 +116,7 @@ class Glyphs:
         rect = self._rect
         raw.FPDFText_GetLooseCharBox(self._handle, index, rect)
         if self._quarter_turns or self._is_mirrored:
-            return self.placed(rect.left, rect.bottom, rect.right, rect.top)[:3]
+            return self.oriented(rect.left, rect.bottom, rect.right, rect.top)[:3]
         return rect.left, rect.right, rect.bottom
 
     def _with_ligatures_in_order(self) -> str:

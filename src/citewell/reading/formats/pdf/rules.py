@@ -43,7 +43,7 @@ class _Rule(NamedTuple):
 
 def grids_of(page: pypdfium2.PdfPage, glyphs: Glyphs) -> list[list[GridCell]]:
     """The cells that the page's rules enclose, in groups that touch."""
-    boxes = [glyphs.placed(*box) for box in _drawn_lines(page)]
+    boxes = [glyphs.oriented(*box) for box in _drawn_lines(page)]
     upright = _joined([_Rule(left, -top, -bottom) for left, right, bottom, top in boxes if right - left <= 1])
     level = _joined([_Rule(-top, left, right) for left, right, bottom, top in boxes if top - bottom <= 1])
     if len(upright) * len(level) > 20 * _MOST_CROSSINGS:
