@@ -2,11 +2,14 @@ import asyncio
 import itertools
 import threading
 import time
+from dataclasses import replace
 from datetime import date
 
 import pytest
 
 from citewell.events import Progress
+from citewell.evidence.chunk import build_chunks
+from citewell.question.intent import understand
 from citewell.reading.failures import Limits
 from citewell.reading.read import read_pages
 from citewell.records import FilterReport, Plan, Request, Result, Run, Upload
@@ -102,6 +105,44 @@ async def test_the_wait(context, sites, replies, options, expected):
     run = await read_pages(run_of(sites(*replies)), context, **PATIENT | options)
     marks = {None: "+", "not_waited_for": "-", "http_error": "x"}
     assert "".join(marks.get(reason, reason) for reason in reasons(run)) == expected
+
+
+@pytest.mark.parametrize(
+    ("question", "meaning", "options", "is_waited_for"),
+    [
+        ("Which keeper first lit the lamp of the northern lighthouse?", 1.8, {}, False),
+        ("Which keeper first lit the lamp of the northern lighthouse?", 1.2, {}, True),
+        ("Which keeper first lit the lamp of the northern lighthouse?", 1.8, {"enough_share": 1}, True),
+        ("Explain the history of the keepers of the northern lighthouse", 1.8, {}, True),
+        ("Who was Fresnel?", 1.8, {}, True),
+    ],
+)
+async def test_two_promising_pages_are_enough_for_a_detail(
+    context, sites, question, meaning, options, is_waited_for
+):
+    late = LATE if is_waited_for else NEVER
+    urls = sites(late, PAGE, late, PAGE, late)
+    results = [result(url, score_parts={"meaning": meaning}) for url in urls]
+    run = understand(Run(request=Request(query=question), question=question, urls=urls, results=results))
+    run = await read_pages(run, context, **PATIENT | options)
+    assert (reasons(run).count(None) > 2) == is_waited_for
+
+
+@pytest.mark.parametrize(("hosted", "expected"), [(None, {"Lighthouse"}), ("cohere/rerank-v3.5", set())])
+async def test_pages_are_ranked_while_others_are_out_unless_that_costs(guarded, sites, hosted, expected):
+    gate, ranked = threading.Event(), set()
+    urls = sites(PAGE, lambda call: (gate.wait(0.3 if hosted else 20), PAGE)[1])
+
+    async def rank(run, context):
+        ranked.update(passage.title for passage in run.passages if passage.url == urls[0])
+        gate.set()
+        return run
+
+    flow = {"Webpage Reader": read_pages, "Chunk Builder": build_chunks, "Evidence Ranker": rank}
+    context = replace(guarded(STRAGGLERS_FAIL, hosted_reranker=hosted), flow=flow)
+    results = [result(url, score_parts={"meaning": 1}) for url in urls]
+    run = await read_pages(run_of(urls, results=results), context, **PATIENT)
+    assert (ranked, reasons(run), run.has("passages")) == (expected, [None, None], False)
 
 
 async def test_every_side_of_a_comparison_is_waited_for(context, sites):

@@ -35,6 +35,10 @@ class InferenceThreads:
         self._waiting: PriorityQueue[tuple[bool, int, _Job, Future[Logits]]] = PriorityQueue()
         self._arrivals = itertools.count()
 
+    @property
+    def are_idle(self) -> bool:
+        return not self._waiting.unfinished_tasks
+
     async def run(self, job: _Job, urgent: bool) -> Logits:
         future: Future[Logits] = Future()
         self._waiting.put((not urgent, next(self._arrivals), job, future))
@@ -48,6 +52,7 @@ class InferenceThreads:
                 future.set_result(job())
             except Exception as error:
                 future.set_exception(error)
+        self._waiting.task_done()
 
     def close(self) -> None:
         self._pool.shutdown(wait=False)

@@ -56,6 +56,10 @@ class LocalModels(Resource):
         return not any(map(self._is_pending, self._at_start))
 
     @property
+    def are_idle(self) -> bool:
+        return self._threads.are_idle
+
+    @property
     def reranker(self) -> CrossEncoder | None:
         self._start(("reranker",))
         return self._models.get("reranker")

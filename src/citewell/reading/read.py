@@ -7,6 +7,7 @@ from urllib.parse import unquote
 from citewell.dates import DATE_FIELDS
 from citewell.domains import DomainFilter
 from citewell.events import Progress
+from citewell.evidence.ahead import ranking_ahead
 from citewell.languages import is_written_in
 from citewell.reading.failures import NotRead
 from citewell.reading.formats.raw_file import RawFile
@@ -21,11 +22,15 @@ from citewell.reading.waiting import ReaderOptions, wait_for_enough
 from citewell.reading.web import Web
 from citewell.records import FilterReport, Page, Run
 from citewell.stage import Context, stage
-from citewell.text import shorten
+from citewell.text import shorten, terms
 from citewell.urls import FOLDER_PREFIX, UPLOAD_PREFIX, is_local
 
 # How many results are opened when no URL Selector has chosen.
 TOP_RESULTS = 8
+# A result's score for meaning, out of 2, from which its title and snippet all but answer the question.
+_PROMISING_MEANING = 1.5
+# A question with fewer content words may name a topic, which every result matches.
+_DETAILED_WORDS = 5
 _FILTER_OF = dict.fromkeys(DATE_FIELDS, "outside_dates") | {"search_language_filter": "other_language"}
 _ABANDONED = NotRead("not_waited_for", "It had not arrived when the run went on.")
 
@@ -39,17 +44,24 @@ async def read_pages(run: Run, options: ReaderOptions, context: Context) -> Run:
     given = set(given_urls(run))
     links = [url for url in given_urls(run) if not url.startswith(UPLOAD_PREFIX)]
     urls = with_uploads(run, run.urls if run.has("urls") else [*links, *top])
+    titles = {result.url: result.title for result in run.results}
 
     async def read(url: str) -> Page:
         page = await _read(url, run, domains, context)
-        return page if url in given or not page.scrape_successful else _filtered(page, run)
+        page = page if url in given or not page.scrape_successful else _filtered(page, run)
+        return _titled(page, titles.get(url))
 
     reads = {url: asyncio.create_task(read(url)) for url in urls}
     spare = {url: task for url, task in reads.items() if url not in given and not is_local(url)}
     try:
-        await wait_for_enough(spare, set(filter(web.was_recently_slow, spare)), _sides(run), options)
+        with ranking_ahead(run, spare.values(), context):
+            slow = set(filter(web.was_recently_slow, spare))
+            await wait_for_enough(spare, slow, _sides(run), _promising(run), options)
         await asyncio.gather(*(task for url, task in reads.items() if url not in spare))
-        pages = [task.result() if task.done() else _ABANDONED.page(url) for url, task in reads.items()]
+        pages = [
+            task.result() if task.done() else _titled(_ABANDONED.page(url), titles.get(url))
+            for url, task in reads.items()
+        ]
     except BaseException:
         for task in reads.values():
             task.cancel()
@@ -59,8 +71,6 @@ async def read_pages(run: Run, options: ReaderOptions, context: Context) -> Run:
         if not task.done():
             web.abandon(url, task)
 
-    titles = {result.url: result.title for result in run.results}
-    pages = [_titled(page, titles.get(page.url)) for page in pages]
     if pages:
         good = [page.url for page in pages if page.scrape_successful]
         context.emit(Progress(f"Read {len(good)} page{'' if len(good) == 1 else 's'}", good))
@@ -129,6 +139,14 @@ def _sides(run: Run) -> list[set[str]]:
             for part in run.intent.parts
         ),
     ]
+
+
+def _promising(run: Run) -> set[str]:
+    """For a question about one detail, the URLs whose results seem to hold it."""
+    asked = run.intent
+    if asked.kind != "fact" or asked.parts or len(set(terms(asked.text))) < _DETAILED_WORDS:
+        return set()
+    return {one.url for one in run.results if one.score_parts.get("meaning", 0) > _PROMISING_MEANING}
 
 
 def _name(url: str) -> str:

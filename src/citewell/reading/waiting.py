@@ -11,6 +11,7 @@ from citewell.stage import Options
 
 # With no more URLs than this, none is spare.
 FEW_URLS = 3
+USUAL_SHARE = 0.5
 # Cached or nearby pages can be enough at once. The others still get the time that a fetch takes.
 USUAL_FETCH_SECONDS = 0.45
 
@@ -19,7 +20,7 @@ class ReaderOptions(Options):
     shown = ("enough_share", "deadline_seconds")
 
     enough_share: float = Field(
-        0.5,
+        USUAL_SHARE,
         ge=0.1,
         le=1,
         description="Go on once this share of the pages is read. Pages that fail are left out of the count.",
@@ -46,11 +47,13 @@ async def wait_for_enough(
     reads: Mapping[str, asyncio.Task[Page]],
     recently_slow: Collection[str],
     sides: Sequence[Collection[str]],
+    promising: Collection[str],
     options: ReaderOptions,
 ) -> None:
     """Return when it no longer pays to wait. `reads` go best first.
 
-    Each of the `sides` of a comparison wants one of its URLs.
+    Each of the `sides` of a comparison wants one of its URLs. Two `promising` pages are enough by themselves,
+    unless the options ask for more than the usual share.
     """
     clock = asyncio.get_running_loop().time
     started = clock()
@@ -61,6 +64,8 @@ async def wait_for_enough(
         for url, read in reads.items():
             if read.done() and read.result().scrape_successful:
                 arrivals.setdefault(url, now)
+        if len(arrivals.keys() & promising) >= 2 and options.enough_share <= USUAL_SHARE:
+            return
         alive = [url for url in reads if url in arrivals or url in pending]
         expected = [url for url in alive if url not in recently_slow] or alive
         awaited = {url for url in expected if url not in arrivals}
