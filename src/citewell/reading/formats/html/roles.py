@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import filterfalse
 from typing import Literal
 
 from citewell.reading.formats.html.flatten import Box, TextBlock, can_be_opened, is_hidden
@@ -28,8 +29,7 @@ _WORDS: dict[BoxRole, str] = {
     "signature": "signature",
     "comments": "comment comments commentlist reviews",
 }
-_ROLE_OF_WORD = {word: role for role, words in _WORDS.items() for word in words.split()}
-_PRECEDENCE = (*_WORDS, "body", "folded", None)
+_WORDS_OF_ROLE = {role: frozenset(words.split()) for role, words in _WORDS.items()}
 _WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+")
 # Classes that give a state, a subject or a style rule, and not a purpose: `has-sidebar`, `tag-cookies`.
 _NOT_A_PURPOSE = re.compile(r"(?:has|with|no|is|tag|category|topic)[-_]|.*[:\[.]")
@@ -75,14 +75,11 @@ def _captions_a_table(caption: Box) -> bool:
     return figure.element.select_one("table") is not None
 
 
-@lru_cache(10_000)
-def _role_named(names: str) -> BoxRole | None:
-    return min(map(_role_of_name, names.split()), key=_PRECEDENCE.index, default=None)
-
-
 @lru_cache(20_000)
-def _role_of_name(name: str) -> BoxRole | None:
-    words = () if _NOT_A_PURPOSE.match(name) else map(str.lower, _WORD.findall(name))
-    if roles := [_ROLE_OF_WORD[word] for word in words if word in _ROLE_OF_WORD]:
-        return min(roles, key=_PRECEDENCE.index)
-    return "body" if _BODY.search(name) else "folded" if name in _HIDING_CLASSES else None
+def _role_named(names: str) -> BoxRole | None:
+    """The first role, in order of precedence, that any of these class names and ids suggests."""
+    own = names.split()
+    words = set(map(str.lower, _WORD.findall(" ".join(filterfalse(_NOT_A_PURPOSE.match, own)))))
+    if role := next((role for role, known in _WORDS_OF_ROLE.items() if not known.isdisjoint(words)), None):
+        return role
+    return "body" if _BODY.search(names) else None if _HIDING_CLASSES.isdisjoint(own) else "folded"
