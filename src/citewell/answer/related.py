@@ -28,6 +28,7 @@ _QUESTION_LINE = re.compile(
     r"^[ \t#*•-]*+(?:\d{1,2}(?:[.)](?!\d)|、)[ *]*+)?([^\n\[\]<>]{6,140}[?？؟])[ \t*]*$", re.MULTILINE
 )
 _QUESTION_HEADING = re.compile(r"^#+ .{6,140}[?？؟]$", re.MULTILINE)
+_SEARCHED_CHARACTERS = 1_000_000
 
 
 class RelatedQuestions:
@@ -63,7 +64,7 @@ class RelatedQuestions:
             line
             for page in run.pages
             if page.url in cited
-            for line in [page.title, *_QUESTION_HEADING.findall(page.text)]
+            for line in [page.title, *_QUESTION_HEADING.findall(page.text, 0, _SEARCHED_CHARACTERS)]
         ]
         from_pages = [
             question
