@@ -211,3 +211,21 @@ def test_snippets_are_the_best_extracts_within_the_budgets(budget, snippets):
     reply = search_reply(RUN.replace(results=results, chunks=chunks), SearchBody(query="Why?", **budget))
     assert [result["snippet"] for result in reply["results"]] == snippets
     assert sum(map(estimate_tokens, snippets)) <= budget.get("max_tokens", 1000)
+
+
+def test_a_file_that_is_sent_with_every_message_counts_once():
+    def conversation(urls):
+        turns = [
+            [
+                {"role": "user", "content": [{"type": "file_url", "file_url": url}]},
+                {"role": "assistant", "content": "Hm."},
+            ]
+            for url in urls
+        ]
+        return {"messages": [*(turn for pair in turns for turn in pair), {"role": "user", "content": "Why?"}]}
+
+    assert settled(ChatBody, conversation(["https://site1.test/a.pdf"] * 25)).request.urls == [
+        "https://site1.test/a.pdf"
+    ]
+    with pytest.raises(ApiError, match="over 20 files"):
+        settled(ChatBody, conversation(f"https://site1.test/{number}.pdf" for number in range(21)))

@@ -1,7 +1,7 @@
 """Claude, through litellm: its signed reasoning, and the lists that litellm would fetch for it."""
 
 from citewell.agent.calls import calls_in, tool_schema
-from citewell.agent.scratchpad import Entry, Round, Scratchpad
+from citewell.agent.scratchpad import Observation, Round, Scratchpad
 from citewell.records import Generation
 from tests.models.chat_servers import RUN, claude
 
@@ -25,7 +25,7 @@ async def test_signed_reasoning_goes_back_until_an_earlier_message_changes(serve
     for _ in range(4):
         prompt = pad.prompt()
         reply = await model.reply(prompt, Generation(), tools=[tool_schema("web_search")])
-        pad.rounds.append(Round("", [Entry(calls_in(reply)[0], "word " * 400, "word")], True, reply, prompt))
+        pad.rounds.append(Round([Observation(calls_in(reply)[0], "word " * 400, "word")], reply, prompt))
 
     def thoughts(call):
         turns = [turn["content"] for turn in call.json["messages"] if turn["role"] == "assistant"]

@@ -5,12 +5,11 @@ import re
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
-from json_repair import repair_json
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from citewell.errors import BadRequest
 from citewell.models.chat import Reply, ToolSchema
-from citewell.models.reply_text import without_reasoning
+from citewell.models.reply_text import repaired_json, without_reasoning
 from citewell.records import Recency
 from citewell.text import shorten
 
@@ -89,7 +88,7 @@ def calls_in(reply: Reply) -> list[Call]:
     if written := _REACT.findall(text) or _FUNCTION.findall(text):
         return [_call(tool, arguments) for tool, arguments in written]
     bare = _FENCED_OR_TAGGED.sub("", text).strip()
-    value = _repaired(bare) if "{" in bare else []
+    value = repaired_json(bare) if "{" in bare else []
     calls = []
     for item in value if isinstance(value, list) else [value]:
         if isinstance(item, dict):
@@ -106,14 +105,7 @@ def _call(tool: str, arguments: Any) -> Call:
     if isinstance(arguments, str):
         text = arguments.strip()[:_CALL_CHARACTERS]
         main = "url" if tool == "open_url" else "query"
-        arguments = _repaired(text) if text.startswith(("{", "[")) else {main: text.strip("\"'")}
+        arguments = repaired_json(text) if text.startswith(("{", "[")) else {main: text.strip("\"'")}
     # Half a surrogate pair, which JSON can spell, would make the run impossible to store.
     written = json.dumps(arguments if isinstance(arguments, dict) else {}, ensure_ascii=False)
     return Call(shorten(tool, 60), json.loads(written.encode(errors="replace")))
-
-
-def _repaired(text: str) -> Any:
-    try:
-        return repair_json(text, return_objects=True)
-    except (ValueError, RecursionError):
-        return None

@@ -9,15 +9,15 @@ from pydantic import Field
 
 from citewell.agent.calls import TOOLS, Call, calls_in, tool_schema
 from citewell.agent.live_answer import LiveAnswer
-from citewell.agent.scratchpad import Entry, Round, Scratchpad
-from citewell.agent.toolbox import Outcome, Toolbox, ToolOptions
+from citewell.agent.scratchpad import Observation, Round, Scratchpad
+from citewell.agent.toolbox import Toolbox, ToolOptions, ToolResult
 from citewell.claims.early import checked_early
 from citewell.errors import ModelFailed
 from citewell.events import ToolCalled
 from citewell.evidence.source_map import map_sources
 from citewell.lists import in_turn
 from citewell.models.chat import ChatModel, Reply
-from citewell.models.deltas import estimated_usage, prompt_tokens
+from citewell.models.deltas import message_tokens
 from citewell.models.failures import ToolsRefused
 from citewell.models.reply_text import without_reasoning
 from citewell.question.plan import plan_searches
@@ -68,21 +68,21 @@ async def run_agent(run: Run, options: AgentOptions, context: Context) -> Run:
         return await map_sources(run.replace(passages=run.earlier_evidence, steps=[]), context)
     model = context.chat_model
     seconds = await model.time_limit(options.max_seconds, _SECONDS) if model else options.max_seconds
-    research = Research(run, options, context)
+    agent = _AgentLoop(run, options, context)
     try:
-        async with asyncio.timeout(seconds) as research.deadline:
-            stopped_by = await research.conduct()
+        async with asyncio.timeout(seconds) as agent.deadline:
+            stopped_by = await agent.research()
     except TimeoutError:
-        if research.is_streaming:
+        if agent.is_streaming:
             raise ModelFailed(
                 "The model fell silent in the middle of its answer. Check its server."
             ) from None
         stopped_by = f"its limit of {round(seconds, 1):g} seconds"
-    return research.result(stopped_by)
+    return agent.result(stopped_by)
 
 
-class Research:
-    """The state of one loop, which outlives a time limit that ends the loop."""
+class _AgentLoop:
+    """The state of one loop. It is an object so that what was found survives a timeout."""
 
     def __init__(self, run: Run, options: AgentOptions, context: Context) -> None:
         self.run, self.options, self.context = run, options, context
@@ -100,7 +100,7 @@ class Research:
             tool_schema(tool) for tool in TOOLS if tool == "open_url" or run.intent.needs == "search"
         ]
 
-    async def conduct(self) -> str | None:
+    async def research(self) -> str | None:
         """Gather evidence, and say what stopped the model short of an answer, if anything did."""
         await self._read_what_was_given()
         stopped_by = await self._converse(self.context.chat_model) if self.context.chat_model else None
@@ -112,7 +112,7 @@ class Research:
         given = given_urls(self.run)
         if files := [url.removeprefix(UPLOAD_PREFIX) for url in given if url.startswith(UPLOAD_PREFIX)]:
             call = Call("open_url", {"url": UPLOAD_PREFIX + unquote(", ".join(files))})
-            self.pad.rounds.append(Round("", [await self._traced(call, self.toolbox.read_uploads())], False))
+            self.pad.rounds.append(Round([await self._traced(call, self.toolbox.read_uploads())]))
         urls = [url for url in given if not url.startswith(UPLOAD_PREFIX)]
         for start in range(0, len(urls), CALLS_AT_ONCE):
             await self._take_step(
@@ -123,7 +123,7 @@ class Research:
         most = min(self.run.request.max_steps or self.options.max_steps, self.options.max_steps)
         idle = 0
         for _ in range(most):
-            if self.usage.total_tokens + prompt_tokens(self.pad.prompt()) > self.options.max_total_tokens:
+            if self.usage.total_tokens + message_tokens(self.pad.prompt()) > self.options.max_total_tokens:
                 return f"its limit of {self.options.max_total_tokens:,} tokens"
             try:
                 reply = await self._ask(model)
@@ -165,11 +165,11 @@ class Research:
                 raise
             # Servers refuse a request with tools for a model that has none. It can write its calls as text.
             self.tools = []
-            self.pad.rounds = [Round(round_.note, round_.entries, False) for round_ in self.pad.rounds]
+            self.pad.rounds = [Round(round_.observations) for round_ in self.pad.rounds]
             return await self._ask(model)
         live.finish()
         self.pad.last_prompt = prompt
-        self.usage += reply.usage if reply.usage.prompt_tokens else estimated_usage(prompt, reply.text)
+        self.usage += reply.usage
         return reply
 
     def _planned_searches(self) -> list[Call]:
@@ -182,40 +182,36 @@ class Research:
         if not calls:
             return
         async with task_group() as group:
-            entries = [group.create_task(self._traced(call, self._make(call))) for call in calls]
-        native = bool(reply and reply.tool_calls)
-        note = without_reasoning(reply.text) if reply and native else ""
-        self.pad.rounds.append(
-            Round(note, [entry.result() for entry in entries], native, reply, self.pad.last_prompt)
-        )
+            tasks = [group.create_task(self._traced(call, self._make(call))) for call in calls]
+        self.pad.rounds.append(Round([task.result() for task in tasks], reply, self.pad.last_prompt))
 
-    async def _make(self, call: Call) -> Outcome:
+    async def _make(self, call: Call) -> ToolResult:
         if _identity(call) in self.made:
-            return Outcome.failed("This call was already made. Try something else, or answer.")
+            return ToolResult.failed("This call was already made. Try something else, or answer.")
         self.made.add(_identity(call))
         return await self.toolbox.attempt(call)
 
-    async def _traced(self, call: Call, making: Awaitable[Outcome]) -> Entry:
-        started, outcome = time.perf_counter(), Outcome.failed("Stopped before it finished.")
+    async def _traced(self, call: Call, making: Awaitable[ToolResult]) -> Observation:
+        started, result = time.perf_counter(), ToolResult.failed("Stopped before it finished.")
         try:
-            outcome = await making
+            result = await making
         finally:
             step = AgentStep(
                 step=len(self.pad.rounds) + 1,
                 tool=call.tool,
                 arguments=call.arguments,
-                summary=outcome.summary,
-                error=outcome.error,
+                summary=result.summary,
+                error=result.error,
                 duration_ms=round((time.perf_counter() - started) * 1000),
-                urls=outcome.urls,
+                urls=result.urls,
             )
             self.steps.append(step)
             self.context.emit(ToolCalled(step))
-        self.found.append(outcome.chunks)
-        digest = self.toolbox.render(outcome.chunks[:_DIGEST_CHUNKS]) or outcome.summary or outcome.text
+        self.found.append(result.chunks)
+        digest = self.toolbox.render(result.chunks[:_DIGEST_CHUNKS]) or result.summary or result.text
         asked = " ".join(map(str, call.arguments.values()))
-        finding = self.toolbox.render([_best_sentence(chunk, asked) for chunk in outcome.chunks[:1]])
-        return Entry(call, outcome.text, digest, finding)
+        finding = self.toolbox.render([_best_sentence(chunk, asked) for chunk in result.chunks[:1]])
+        return Observation(call, result.text, digest, finding)
 
     @property
     def _is_shaped(self) -> bool:

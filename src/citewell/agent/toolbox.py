@@ -46,7 +46,7 @@ class ToolOptions(Options):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ToolResult:
     """What came of a call: the text for the model, and the chunks in it, best first."""
 
     text: str
@@ -56,7 +56,7 @@ class Outcome:
     error: str | None = None
 
     @classmethod
-    def failed(cls, error: str) -> "Outcome":
+    def failed(cls, error: str) -> "ToolResult":
         return cls(f"Error: {error}", error=error)
 
 
@@ -96,27 +96,27 @@ class Toolbox:
     async def open_url(self, url: str, question: str = "") -> str:
         return (await self.attempt(Call("open_url", {"url": url, "question": question}))).text
 
-    async def attempt(self, call: Call) -> Outcome:
+    async def attempt(self, call: Call) -> ToolResult:
         """Make a call, and give its failure as text that a model can act on."""
         try:
             return await self.make(call.checked())
         except SearchFailed as error:
             self._search_failures.append(error)
-            return Outcome.failed(str(error))
+            return ToolResult.failed(str(error))
         except BadRequest as error:
-            return Outcome.failed(str(error))
+            return ToolResult.failed(str(error))
 
-    async def make(self, arguments: WebSearch | OpenUrl) -> Outcome:
+    async def make(self, arguments: WebSearch | OpenUrl) -> ToolResult:
         """Make a call. Raises BadRequest, BadSetup or SearchFailed."""
         return await (self._search(arguments) if isinstance(arguments, WebSearch) else self._open(arguments))
 
-    async def read_uploads(self, question: str = "") -> Outcome:
+    async def read_uploads(self, question: str = "") -> ToolResult:
         """Give the passages of the run's files that bear on a question, by default the run's."""
         work = self._work(question or self.run.question).replace(uploads=self.run.uploads, urls=[])
         files = [url for url in given_urls(self.run) if url.startswith(UPLOAD_PREFIX)]
         return await self._read_only(work.replace(intent=work.intent.replace(documents=files)))
 
-    async def _search(self, asked: WebSearch) -> Outcome:
+    async def _search(self, asked: WebSearch) -> ToolResult:
         if self.run.request.disable_search:
             raise BadRequest("Search is off for this request. Leave out disable_search to use web_search.")
         if self.run.intent.needs == "documents":
@@ -135,7 +135,7 @@ class Toolbox:
         text = "\n\n".join(filter(None, [self.render(chunks), _listing(others)])) or "No results."
         text = f"{text}\n\n{notice}".strip()
         summary = f"{len(results)} results, {len(chunks)} passages from {len(cited)} pages"
-        return Outcome(text, summary, chunks, [result.url for result in results])
+        return ToolResult(text, summary, chunks, [result.url for result in results])
 
     def _scope_for(self, query: str) -> tuple[SearchScope, str]:
         """A query with private words goes to the folder alone, with a notice. Raises BadRequest."""
@@ -148,7 +148,7 @@ class Toolbox:
         notice = f"Only the user's documents were searched. To search the web, leave out: {private}"
         return "documents", notice if len(providers) > 1 else ""
 
-    async def _open(self, asked: OpenUrl) -> Outcome:
+    async def _open(self, asked: OpenUrl) -> ToolResult:
         self._known.note_written(asked.question)
         url = self._known.as_found(asked.url)
         # Where the user's question is only the URL, the page's opening serves.
@@ -157,16 +157,16 @@ class Toolbox:
         exempt = url in self.run.request.urls or not self.run.dates
         return await self._read_only(self._work(question, urls=[url] if exempt else []).replace(urls=[url]))
 
-    async def _read_only(self, work: Run) -> Outcome:
+    async def _read_only(self, work: Run) -> ToolResult:
         work, chunks = await self._gather(work)
         pages = work.pages
         urls = [page.url for page in pages]
         failures = "\n".join(_failure(page) for page in pages if not page.scrape_successful)
         if not chunks:
             problem = failures or "The page holds no passage on that."
-            return Outcome(f"Error: {problem}", urls=urls, error=problem)
+            return ToolResult(f"Error: {problem}", urls=urls, error=problem)
         summary = f"{len(chunks)} passages from {shorten(chunks[0].title or chunks[0].url, 80)}"
-        return Outcome(f"{self.render(chunks)}\n\n{failures}".strip(), summary, chunks, urls)
+        return ToolResult(f"{self.render(chunks)}\n\n{failures}".strip(), summary, chunks, urls)
 
     def render(self, chunks: Sequence[Chunk]) -> str:
         in_page_order = sorted(chunks, key=lambda chunk: chunk.position)

@@ -22,16 +22,16 @@ async def call_tool(run: Run, options: ToolOptions, context: Context) -> Run:
     if isinstance(arguments, OpenUrl):
         # Here the caller is the user.
         toolbox.admit(arguments.url)
-    outcome = await toolbox.make(arguments)
+    result = await toolbox.make(arguments)
     used = arguments.model_dump(exclude_defaults=True)
     ignored = [shorten(name, 60) for name in call.arguments if name not in type(arguments).model_fields]
     done = toolbox.run.with_request(run.request.replace(tool=call.tool, arguments=used))
-    done = done.replace(question=run.question, tool_output=outcome.text)
+    done = done.replace(question=run.question, tool_output=result.text)
     # The reader has already said why it could not read a page.
     was_read = all(page.scrape_successful for page in done.pages)
     is_guess = not run.request.tool and call.tool == "web_search" and _BARE_ADDRESS.match(run.question)
     notes = [
-        was_read and outcome.error,
+        was_read and result.error,
         is_guess and "The text was searched for. To open a page, start its address with https://.",
         ignored and f"Ignored unknown arguments: {', '.join(ignored[:10])}.",
     ]

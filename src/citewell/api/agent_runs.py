@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from citewell.api.replies import Writer, frame
+from citewell.api.replies import ReplyWriter, frame
 from citewell.events import Event, SourcesFixed, Token, ToolCalled
 from citewell.records import Run
 from citewell.response import response_of
 
 
-class AgentRunWriter(Writer):
+class AgentRunWriter(ReplyWriter):
     def whole(self, run: Run) -> dict[str, Any]:
         head = {"id": f"run_{self.id}", "object": "agent.run", "created": self.created, "model": self.model}
         return head | response_of(run)

@@ -57,19 +57,22 @@ class Attachments:
         data = given.get("file_data") or given.get("url") or given.get("file_url")
         if not isinstance(data, str):
             raise invalid("A file part needs a URL or base64 data. No files are stored, so file_id is void.")
-        if len(self.uploads) + len(self.urls) == MAX_FILES:
-            raise invalid(f"The messages have over {MAX_FILES} files. Send fewer.")
+        # Some clients send a conversation's files again with each message.
         if data.startswith(("http://", "https://")):
-            self.urls.append(data)
-            return
+            self.urls = list(dict.fromkeys([*self.urls, data]))
+        else:
+            new = self._decoded(data, given.get("filename") or given.get("file_name"))
+            others = [old for old in self.uploads if (old.name, old.content) != (new.name, new.content)]
+            self.uploads = [*others, new.replace(turns_ago=turns_ago)]
+        if len(self.uploads) + len(self.urls) > MAX_FILES:
+            raise invalid(f"The messages have over {MAX_FILES} files. Send fewer.")
+
+    def _decoded(self, data: str, name: Any) -> Upload:
         header, _, encoded = data.rpartition(",")
         try:
             content = b64decode("".join(encoded.split()), validate=True)
         except ValueError:
             raise invalid("A file part holds neither an http(s) URL nor valid base64.") from None
         suffix = mimetypes.guess_extension(header.removeprefix("data:").partition(";")[0]) or ""
-        name = given.get("filename") or given.get("file_name") or f"file-{len(self.uploads) + 1}{suffix}"
-        printable = "".join(filter(str.isprintable, shorten(str(name), 200)))
-        # Some clients send a conversation's files again with each message.
-        others = [each for each in self.uploads if (each.name, each.content) != (printable, content)]
-        self.uploads = [*others, Upload(name=printable, content=content, turns_ago=turns_ago)]
+        name = shorten(str(name or f"file-{len(self.uploads) + 1}{suffix}"), 200)
+        return Upload(name="".join(filter(str.isprintable, name)), content=content)

@@ -1,4 +1,4 @@
-"""What a request passes before its route: a key, the limits on its body, and room for a run."""
+"""The checks before a route: the API key, the size of the body, and a free slot for the run."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
@@ -9,13 +9,12 @@ from fastapi import APIRouter, Request, Response, Security
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from fastapi.security import APIKeyHeader, HTTPBearer
-from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import Message
 
-from citewell.api.errors import body_of, explained, headers_of, invalid, too_large
-from citewell.api.replies import encoded
+from citewell.api.errors import ErrorBody, body_of, explained, headers_of, invalid, too_large
+from citewell.api.replies import json_response
 from citewell.errors import ApiError, CitewellError
 from citewell.langflow import host
 from citewell.langflow.capacity import Capacity
@@ -24,16 +23,6 @@ from citewell.text import shorten
 
 MAX_BODY_BYTES = 10 * 2**20
 BODY_SECONDS = 120
-
-
-class Problem(BaseModel):
-    message: str
-    type: str
-    code: int
-
-
-class Failure(BaseModel):
-    error: Problem
 
 
 def guarded_router() -> APIRouter:
@@ -46,20 +35,10 @@ def guarded_router() -> APIRouter:
             Security(APIKeyHeader(name="x-api-key", scheme_name="Citewell header key", auto_error=False)),
         ],
         responses={
-            "4XX": {"model": Failure, "description": "Bad input or key, no such flow, or too many runs"},
-            "5XX": {"model": Failure, "description": "The flow, the search or the model failed"},
+            "4XX": {"model": ErrorBody, "description": "Bad input or key, no such flow, or too many runs"},
+            "5XX": {"model": ErrorBody, "description": "The flow, the search or the model failed"},
         },
     )
-
-
-def json_response(body: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(encoded(body), status, headers, "application/json")
-
-
-async def disconnection(request: Request) -> None:
-    """Returns when the client has left."""
-    while (await request.receive())["type"] != "http.disconnect":
-        pass
 
 
 class AuthenticatedRoute(APIRoute):

@@ -5,7 +5,7 @@ from typing import Any
 
 from citewell.api.bodies import ChatBody
 from citewell.api.citations import NumberedText, image, search_results
-from citewell.api.replies import Writer, frame
+from citewell.api.replies import ReplyWriter, frame
 from citewell.events import Event, SourcesFixed, Token
 from citewell.records import Run
 from citewell.response import metrics_of, response_of
@@ -15,7 +15,7 @@ _NO_COST = {"input_tokens_cost": 0.0, "output_tokens_cost": 0.0, "total_cost": 0
 _LEAST_GROWTH = 1.01
 
 
-class ChatWriter(Writer):
+class ChatWriter(ReplyWriter):
     def __init__(self, model: str, body: ChatBody) -> None:
         super().__init__(model)
         self._body = body
@@ -27,7 +27,7 @@ class ChatWriter(Writer):
         if self._body.wants_source_list:
             self._answer.add_source_list(run)
         choice = {"message": self._whole_message(), "finish_reason": run.finish_reason}
-        return self._completion("chat.completion", choice) | self._sources | self._findings(run)
+        return self._completion("chat.completion", choice) | self._sources | self._usage_and_extras(run)
 
     def on(self, event: Event) -> Iterator[str]:
         match event:
@@ -45,8 +45,14 @@ class ChatWriter(Writer):
             self._answer.add_source_list(run)
         if len(self._answer.text) > self._sent:
             yield self._next_chunk()
-        choice = {"delta": _said(""), "message": self._whole_message(), "finish_reason": run.finish_reason}
-        yield frame(self._completion("chat.completion.chunk", choice) | self._sources | self._findings(run))
+        choice = {
+            "delta": _assistant(""),
+            "message": self._whole_message(),
+            "finish_reason": run.finish_reason,
+        }
+        yield frame(
+            self._completion("chat.completion.chunk", choice) | self._sources | self._usage_and_extras(run)
+        )
         yield "data: [DONE]\n\n"
 
     def _begin(self, run: Run) -> None:
@@ -57,7 +63,7 @@ class ChatWriter(Writer):
             self._sources["images"] = [image(result) for result in run.images]
 
     def _next_chunk(self) -> str:
-        delta = _said(self._answer.text[self._sent :])
+        delta = _assistant(self._answer.text[self._sent :])
         # Open WebUI numbers the annotations as they come, and OpenAI's client cannot join two lists of them.
         if not self._sent and (annotations := self._annotations()):
             delta["annotations"] = annotations
@@ -71,7 +77,7 @@ class ChatWriter(Writer):
         return frame(self._completion("chat.completion.chunk", choice) | more)
 
     def _message(self) -> dict[str, Any]:
-        return _said(self._answer.text)
+        return _assistant(self._answer.text)
 
     def _whole_message(self) -> dict[str, Any]:
         return self._message() | {"annotations": self._annotations()}
@@ -90,7 +96,7 @@ class ChatWriter(Writer):
         head = {"id": f"chatcmpl-{self.id}", "object": kind, "created": self.created, "model": self.model}
         return head | {"choices": [{"index": 0, **choice}]}
 
-    def _findings(self, run: Run) -> dict[str, Any]:
+    def _usage_and_extras(self, run: Run) -> dict[str, Any]:
         usage = run.usage.model_dump() | {
             "total_tokens": run.usage.total_tokens,
             "num_search_queries": metrics_of(run)["queries_generated"],
@@ -101,5 +107,5 @@ class ChatWriter(Writer):
         return {"usage": usage, **related, "citewell": response_of(run)}
 
 
-def _said(text: str) -> dict[str, Any]:
+def _assistant(text: str) -> dict[str, Any]:
     return {"role": "assistant", "content": text}

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from pydantic import BaseModel
+
 from citewell.errors import ApiError, BadRequest, BadSetup, Busy, CitewellError, ModelFailed, SearchFailed
 from citewell.settings import Settings
 from citewell.text import shorten
@@ -14,6 +16,16 @@ _STATUSES: dict[type[CitewellError], tuple[int, str]] = {
     SearchFailed: (502, "search_failed"),
     ModelFailed: (502, "model_failed"),
 }
+
+
+class ErrorDetail(BaseModel):
+    message: str
+    type: str
+    code: int
+
+
+class ErrorBody(BaseModel):
+    error: ErrorDetail
 
 
 def body_of(error: ApiError) -> dict[str, Any]:
@@ -35,7 +47,7 @@ def too_large(message: str) -> ApiError:
 
 
 def explained(error: Exception, settings: Settings) -> ApiError:
-    """What to tell the caller of an exception, which LangFlow may have wrapped several times."""
+    """The error for the caller. LangFlow may have wrapped its cause several times."""
     for cause in _chain(error):
         if isinstance(cause, ApiError):
             return cause

@@ -1,4 +1,4 @@
-"""What a call asks of a flow, whichever route it came by."""
+"""An API request in the form that a flow takes, whichever route it came by."""
 
 import json
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from citewell.question.parse import MAX_INPUT_CHARACTERS, request_from
 from citewell.records import Request, Upload
 
 # Values that ask for what happens anyway.
-_AS_IT_IS: dict[str, tuple[Any, ...]] = {
+_DEFAULTS: dict[str, tuple[Any, ...]] = {
     "n": (1,),
     "store": (False,),
     "logprobs": (False,),
@@ -57,7 +57,7 @@ class FlowCall:
 
     def note_unused(self, parent: str, unused: dict[str, Any]) -> None:
         """Keep the unused keys of a nested object, to be named among the ignored fields."""
-        self.fields |= {f"{parent}.{name}": value for name, value in unused.items() if _asks(name, value)}
+        self.fields |= {f"{parent}.{name}": value for name, value in unused.items() if _is_set(name, value)}
 
     def validate(self, *, is_streamed: bool = False) -> None:
         """Raises ApiError or BadRequest, so that bad input never starts a flow."""
@@ -73,7 +73,7 @@ class FlowCall:
             return
         self._take_attachments()
         self._translate_filters()
-        asked = {name: value for name, value in self.fields.items() if _asks(name, value)}
+        asked = {name: value for name, value in self.fields.items() if _is_set(name, value)}
         self.fields = {name: value for name, value in asked.items() if name in Fields.model_fields}
         self.warnings += unknown_fields(asked)
         if "response_format" in self.fields:
@@ -107,8 +107,8 @@ class FlowCall:
             self.warnings.append("search_mode sec was applied as a web search of sec.gov.")
 
 
-def _asks(name: str, value: Any) -> bool:
-    return value not in (None, "", [], {}, *_AS_IT_IS.get(name, ()))
+def _is_set(name: str, value: Any) -> bool:
+    return value not in (None, "", [], {}, *_DEFAULTS.get(name, ()))
 
 
 def _checked_format(asked: Any) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""What a chat front end asks for itself, such as a title. It holds the conversation, so is never searched."""
+"""A chat front end's own requests, as for a title. They hold the conversation, so are never searched."""
 
 import re
 from collections.abc import Mapping
@@ -62,8 +62,8 @@ class Housekeeping:
 
     async def run(self, runtime: Runtime, emit: Listener) -> Run:
         run = Run(request=Request(query=""), sources=[], chunks=[])
-        emit(SourcesFixed(run))
         if model := chat_model_from(runtime):
+            emit(SourcesFixed(run))
             reply = await model.side_call(
                 self._prompt,
                 max_tokens=self._max_tokens or _LONGEST_REPLY,

@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from typing import Any
 
+from fastapi import Request
+
 from citewell.answer.stream import with_answer
 from citewell.api.errors import explained
 from citewell.api.flow_call import FlowCall
@@ -22,7 +24,7 @@ Running = Coroutine[Any, Any, Run]
 
 
 class FlowJob:
-    """It starts at once, and is cancelled when `cancel_on` returns. `around` may wrap the run."""
+    """A task that starts at once, and is cancelled when `cancel_on` returns. `around` may wrap the run."""
 
     def __init__(
         self,
@@ -100,6 +102,12 @@ class FlowJob:
         if lost := lost | {name for name, value in said.items() if value}:
             call.warnings.append(f"{flow.name} has no Request Parser. Ignored: {', '.join(sorted(lost))}.")
         return request.query
+
+
+async def disconnection(request: Request) -> None:
+    """Returns when the client has left."""
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
 
 
 async def flow_for(call: FlowCall, account: Account) -> SavedFlow:

@@ -6,7 +6,7 @@ from typing import Any
 
 from citewell.api.bodies import ResponsesBody
 from citewell.api.citations import NumberedText, image, search_results
-from citewell.api.replies import Writer, frame
+from citewell.api.replies import ReplyWriter, frame
 from citewell.errors import ApiError
 from citewell.events import Event, Progress, SourcesFixed, Token, ToolCalled
 from citewell.records import Run
@@ -17,7 +17,7 @@ _INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"
 _ITEM_EVENTS = ("search_results", "fetch_url_results")
 
 
-class ResponsesWriter(Writer):
+class ResponsesWriter(ReplyWriter):
     def __init__(self, model: str, body: ResponsesBody) -> None:
         super().__init__(model)
         self._body = body

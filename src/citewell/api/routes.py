@@ -5,17 +5,16 @@ from typing import Any, TypeVar
 from fastapi import APIRouter, Request, Response
 
 from citewell.api.agent_runs import AgentRunWriter
-from citewell.api.auth import disconnection, guarded_router, json_response
+from citewell.api.auth import guarded_router
 from citewell.api.bodies import AgentRunBody, ChatBody, ResponsesBody, SearchBody
 from citewell.api.chat import ChatWriter
 from citewell.api.flow_call import FlowCall
-from citewell.api.job import FlowJob, unknown_model
+from citewell.api.job import FlowJob, disconnection, unknown_model
 from citewell.api.names import MODELS, NO_SEARCH, SOURCES_SUFFIX, endpoint_of
-from citewell.api.replies import Writer
+from citewell.api.replies import json_response, reply_to
 from citewell.api.responses import ResponsesWriter
 from citewell.api.search import search_reply
 from citewell.api.stored_runs import RESPONSE, earlier_messages, start_stored
-from citewell.api.stream import streamed
 from citewell.claims.standalone import AnswerToCheck, check_answer
 from citewell.errors import ApiError
 from citewell.langflow import host
@@ -50,7 +49,7 @@ async def chat_completions(body: ChatBody, http: Request) -> Response:
     """An answer whose `[n]` is a place in `citations`. Checked claims and warnings are in `citewell`."""
     call = body.flow_call()
     job = _start(call, http, body.stream)
-    return await _answer(job, ChatWriter(call.name, _shaped(body, call)), body.stream)
+    return await reply_to(job, ChatWriter(call.name, _shaped(body, call)), stream=body.stream)
 
 
 @guarded.post("/responses", responses=_MAY_STREAM)
@@ -70,7 +69,7 @@ async def responses(body: ResponsesBody, http: Request) -> Response:
         job = FlowJob(call, http.state.account, disconnection(http))
     if body.background and not body.stream:
         return json_response(writer.begun())
-    return await _answer(job, writer, body.stream)
+    return await reply_to(job, writer, stream=body.stream)
 
 
 @guarded.post("/v1/agent/runs", responses=_MAY_STREAM)
@@ -78,7 +77,7 @@ async def agent_runs(body: AgentRunBody, http: Request) -> Response:
     """The agent flow's own JSON: `steps`, `answer`, `sources`, `chunks` and `claims`."""
     call = body.flow_call()
     job = _start(call, http, body.stream)
-    return await _answer(job, AgentRunWriter(call.name), body.stream)
+    return await reply_to(job, AgentRunWriter(call.name), stream=body.stream)
 
 
 @guarded.post("/v1/verify")
@@ -120,17 +119,13 @@ def _start(call: FlowCall, http: Request, stream: bool = False) -> FlowJob:
     return FlowJob(call, http.state.account, disconnection(http))
 
 
-async def _answer(job: FlowJob, writer: Writer, stream: bool) -> Response:
-    return await streamed(job, writer) if stream else json_response(writer.whole(await job.result()))
-
-
 async def _endpoints(http: Request) -> dict[str, int]:
     saved: dict[str, int] = await http.state.account.endpoints()
     return saved | ({NO_SEARCH: 0} if host.runtime().settings.model else {})
 
 
 def _shaped(body: BodyT, call: FlowCall) -> BodyT:
-    """A list of sources and warnings would become part of a chat's title."""
+    """A front end's own task gets no list of sources, which would become part of a chat's title."""
     return body.model_copy(update={"model": None, "append_sources": False}) if call.housekeeping else body
 
 

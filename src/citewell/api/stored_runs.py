@@ -10,22 +10,22 @@ from uuid import UUID, uuid5
 from fastapi import Request, Response
 from pydantic import BaseModel, Field
 
-from citewell.api.auth import disconnection, guarded_router, json_response
+from citewell.api.auth import guarded_router
 from citewell.api.bodies import ChatBody
 from citewell.api.chat import ChatWriter
 from citewell.api.errors import invalid
 from citewell.api.flow_call import FlowCall
-from citewell.api.job import FlowJob, flow_for
-from citewell.api.replies import Writer, encoded
+from citewell.api.job import FlowJob, disconnection, flow_for
+from citewell.api.replies import ReplyWriter, encoded, json_response
 from citewell.api.responses import response_head
 from citewell.errors import ApiError
 from citewell.langflow import host
-from citewell.langflow.internals.jobs import AlreadyStored, Kind, StoredRun, StoredRuns
+from citewell.langflow.internals.jobs import AlreadyStored, RunKind, StoredRun, StoredRuns
 from citewell.records import Run
 from citewell.text import shorten
 
-RESPONSE: Kind = "citewell_response"
-_CHAT: Kind = "citewell_chat"
+RESPONSE: RunKind = "citewell_response"
+_CHAT: RunKind = "citewell_chat"
 _POLL_SECONDS = 1
 
 router = guarded_router()
@@ -41,7 +41,7 @@ class AsyncChatBody(BaseModel):
 
 
 async def start_stored(
-    http: Request, kind: Kind, call: FlowCall, writer: Writer, *, in_background: bool
+    http: Request, kind: RunKind, call: FlowCall, writer: ReplyWriter, *, in_background: bool
 ) -> FlowJob:
     """Start a validated request, and store how it ends. In the background, it outlives the connection."""
     runs, run_id, account = _runs(http, kind), UUID(writer.id), http.state.account
@@ -79,11 +79,11 @@ async def _withdrawal(runs: StoredRuns, run_id: UUID) -> None:
                 return
 
 
-def _runs(http: Request, kind: Kind) -> StoredRuns:
+def _runs(http: Request, kind: RunKind) -> StoredRuns:
     return StoredRuns(http.state.account.id, kind, host.runtime().settings.stored_run_days)
 
 
-async def _get(http: Request, kind: Kind, name: str) -> StoredRun:
+async def _get(http: Request, kind: RunKind, name: str) -> StoredRun:
     """Raises ApiError. Another user's run is as unknown as one that never was."""
     with suppress(ValueError):
         if run := await _runs(http, kind).get(UUID(name.removeprefix("resp_").removeprefix("chatcmpl-"))):

@@ -15,7 +15,7 @@ from citewell.api.errors import invalid, too_large
 from citewell.api.flow_call import FlowCall
 from citewell.api.job import FlowJob
 from citewell.ask_page.answering import ActiveAnswers, Answering
-from citewell.ask_page.form import DEPTHS, fields_of
+from citewell.ask_page.form import DEPTHS, request_fields
 from citewell.ask_page.threads import Answer, Depth, File, Question, Threads, ThreadTurn
 from citewell.errors import BadSetup
 from citewell.langflow import host, session
@@ -63,7 +63,7 @@ async def _upload(part: UploadFile, limit: int) -> Upload:
 
 def _submission(form: FormData, uploads: list[Upload]) -> Submission:
     depth = next((name for name in DEPTHS if name == form.get("depth", "thorough")), None)
-    text, fields = str(form.get("question", "")).replace("\r\n", "\n").strip(), fields_of(form)
+    text, fields = str(form.get("question", "")).replace("\r\n", "\n").strip(), request_fields(form)
     if depth is None:
         raise invalid(f"depth must be one of {', '.join(DEPTHS)}.")
     if not (text or uploads):
@@ -89,7 +89,7 @@ async def ask(
             call.warnings.append(f"{endpoint} has no Request Parser, so it saw no earlier turn and no file.")
         earlier = [turn.answer.stored() for turn in reversed(thread) if turn is not again]
         context = copy_context()
-        context.run(session.THREAD.set, session.Thread(earlier, [file.path for file in files]))
+        context.run(session.THREAD.set, session.ThreadHistory(earlier, [file.path for file in files]))
         # The flow starts before the question is stored, so that the database adds nothing to the wait.
         job = context.run(FlowJob, call, request.state.account, asyncio.Future())
     turn = ThreadTurn(question=_question(call.request.query, sent, files, flow.id, thread), answer=Answer())

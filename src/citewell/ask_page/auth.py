@@ -1,4 +1,4 @@
-"""What every request to the page passes: it comes from the page itself, and from a user who is logged in."""
+"""The checks before each route of the page: same origin, and a user who is logged in."""
 
 from collections.abc import Callable, Coroutine
 from typing import Any
@@ -40,14 +40,14 @@ def base_of(request: Request) -> str:
     return f"{request.scope.get('root_path', '').rstrip('/')}/ask/"
 
 
-def typed(request: Request, name: str) -> str:
+def query_value(request: Request, name: str) -> str:
     """A value of the query, which LangFlow has cut at its commas."""
     return ",".join(request.query_params.getlist(name)).replace("\0", "").strip()
 
 
 def _as_draft(request: Request) -> Response | None:
     """A question in another site's link waits for the user, even if they must first sign in."""
-    asked = typed(request, "q")
+    asked = query_value(request, "q")
     if asked and (_is_from_another_site(request, "referer") or FOLDER_PREFIX in asked.lower()):
         return RedirectResponse(f"{base_of(request)}?{urlencode({'draft': asked})}", 303)
     return None

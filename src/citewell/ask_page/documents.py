@@ -33,7 +33,7 @@ _TABLE_HEAD = re.compile(r"^\|.*\n\|[-:| ]+\n(?=(?:\|.*\n)*+\Z)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Excerpt:
+class DocumentView:
     chunk: Chunk
     html: Markup
     picture: PdfPicture | None = None
@@ -44,7 +44,7 @@ class Excerpt:
     original: str = ""
 
 
-async def excerpt_of(answer: Answer, chunk_id: str, claim_number: int, store: UserData) -> Excerpt:
+async def document_view(answer: Answer, chunk_id: str, claim_number: int, store: UserData) -> DocumentView:
     chunk = next(
         (chunk for chunk in answer.chunks if chunk.chunk_id == chunk_id and is_local(chunk.url)), None
     )
@@ -53,7 +53,7 @@ async def excerpt_of(answer: Answer, chunk_id: str, claim_number: int, store: Us
     sentence = quote_in(chunk, dict(enumerate(answer.claims)).get(claim_number))
     passage = Prose(chunk.text)
     passage.mark(sentence)
-    as_read = Excerpt(chunk, passage.html())
+    as_read = DocumentView(chunk, passage.html())
     try:
         body = await _content(chunk.url, answer, store)
     except (NotRead, OSError):

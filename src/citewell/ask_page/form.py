@@ -40,7 +40,7 @@ MENUS = {
 _TYPED = {"search_after_date_filter": "From", "search_before_date_filter": "Until", "subfolder": "In"}
 
 
-def fields_of(form: Mapping[str, Any]) -> dict[str, Any]:
+def request_fields(form: Mapping[str, Any]) -> dict[str, Any]:
     """The choices that differ from the defaults. Request Parser's rules judge them."""
     fields = {name: form.get(name) for name in (*MENUS, *_TYPED, "return_images")}
     fields["search_domain_filter"] = re.findall(r"[^\s,]+", str(form.get("search_domain_filter", "")))

@@ -1,7 +1,6 @@
 """The page's routes. Those of `private` reach only the threads of the user who is logged in."""
 
 import asyncio
-from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Annotated, Any
 from uuid import UUID
@@ -14,8 +13,8 @@ from citewell.api.errors import invalid
 from citewell.ask_page import views
 from citewell.ask_page.answering import ActiveAnswers
 from citewell.ask_page.asking import TITLE_CHARACTERS, Submission, ask, has_folder, read_submission
-from citewell.ask_page.auth import HEADERS, PageRoute, base_of, not_found, typed
-from citewell.ask_page.documents import excerpt_of
+from citewell.ask_page.auth import HEADERS, PageRoute, base_of, not_found, query_value
+from citewell.ask_page.documents import document_view
 from citewell.ask_page.export import markdown_of
 from citewell.ask_page.form import DEPTHS
 from citewell.ask_page.live import frames
@@ -73,16 +72,20 @@ async def opensearch(request: Request) -> Response:
 @private.get("/ask/")
 async def home(request: Request) -> Response:
     """`q` is asked at once, of the web only. A `draft` waits."""
-    asked = typed(request, "q")
+    asked = query_value(request, "q")
     lacks_model = not host.runtime().settings.model and not await _has_wired_model(request)
     return await _page(
-        request, [], draft=asked or typed(request, "draft"), at_once=bool(asked), lacks_model=lacks_model
+        request,
+        [],
+        draft=asked or query_value(request, "draft"),
+        at_once=bool(asked),
+        lacks_model=lacks_model,
     )
 
 
 @private.get("/ask/threads")
 async def thread_list(request: Request, threads: OwnThreads) -> Response:
-    words = typed(request, "find")
+    words = query_value(request, "find")
     return HTMLResponse(
         views.part("thread_list", await (threads.find(words) if words else threads.latest()), words)
     )
@@ -169,8 +172,8 @@ async def document(
     chunk_id: str, turn: OwnTurn, threads: OwnThreads, request: Request, claim: int = -1
 ) -> Response:
     """A page of its own, whose `main` the side panel shows."""
-    excerpt = await excerpt_of(turn.answer, chunk_id, claim, threads.store)
-    return HTMLResponse(views.page("document.html", base=base_of(request), excerpt=excerpt))
+    view = await document_view(turn.answer, chunk_id, claim, threads.store)
+    return HTMLResponse(views.page("document.html", base=base_of(request), view=view))
 
 
 async def _has_wired_model(request: Request) -> bool:
@@ -189,7 +192,7 @@ async def _page(request: Request, thread: list[ThreadTurn], **values: Any) -> Re
 
 
 def _streamed(turn: ThreadTurn, threads: Threads) -> Response:
-    changes: AsyncIterator[ThreadTurn] = host.runtime().get(ActiveAnswers).changes(turn, threads)
+    changes = host.runtime().get(ActiveAnswers).changes(turn, threads)
     return StreamingResponse(
         frames(changes), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"}
     )

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from difflib import get_close_matches
+from functools import partial
 from typing import Literal, NamedTuple
 
 from citewell.cli.terminal import plain
@@ -45,6 +46,7 @@ class Diagnosis(NamedTuple):
 
 
 Diagnoses = AsyncIterator[Diagnosis]
+_ok, _note, _fail = partial(Diagnosis, "ok"), partial(Diagnosis, "note"), partial(Diagnosis, "FAIL")
 
 
 def doctor() -> bool:
@@ -52,7 +54,7 @@ def doctor() -> bool:
     try:
         settings = Settings.load()
     except CitewellError as error:
-        _print("Settings", Diagnosis("FAIL", f"{error} Nothing else was tried."))
+        _print("Settings", _fail(f"{error} Nothing else was tried."))
         return False
     failures = asyncio.run(_try_all(settings))
     print(f"\n{failures} to fix." if failures else "\nAll is well.")
@@ -75,10 +77,10 @@ async def _errors_caught(diagnoses: Diagnoses) -> Diagnoses:
         async for diagnosis in diagnoses:
             yield diagnosis
     except CitewellError as error:
-        yield Diagnosis("FAIL", str(error))
+        yield _fail(str(error))
     except Exception as error:
         # A library's own words may quote a key that the settings do not know.
-        yield Diagnosis("FAIL", f"It could not be tried ({type(error).__name__}). Check its settings.")
+        yield _fail(f"It could not be tried ({type(error).__name__}). Check its settings.")
 
 
 def _print(part: str, diagnosis: Diagnosis) -> None:
@@ -88,9 +90,7 @@ def _print(part: str, diagnosis: Diagnosis) -> None:
 
 async def _settings(runtime: Runtime) -> Diagnoses:
     in_file = dotenv()
-    yield Diagnosis(
-        "ok", "Read from the environment" + (" and .env." if in_file else ". No .env sets any here.")
-    )
+    yield _ok("Read from the environment" + (" and .env." if in_file else ". No .env sets any here."))
     known = [Settings.variable(field) for field in Settings.model_fields]
     # A plug-in's variable may have our prefix too. A wrong provider has a line of its own.
     with suppress(CitewellError):
@@ -102,9 +102,9 @@ async def _settings(runtime: Runtime) -> Diagnoses:
         if name.startswith("CITEWELL_"):
             close = get_close_matches(name.removeprefix("CITEWELL_"), by_ending, n=1)
             fix = f"Did you mean {by_ending[close[0]]}?" if close else "Remove it, or see docs/settings.md."
-            yield Diagnosis("FAIL", f"{shorten(name, 60)} is not a setting, and is ignored. {fix}")
+            yield _fail(f"{shorten(name, 60)} is not a setting, and is ignored. {fix}")
         elif close := get_close_matches(name, known, n=1, cutoff=0.92):
-            yield Diagnosis("note", f"{name} is not a setting. Did you mean {close[0]}?")
+            yield _note(f"{name} is not a setting. Did you mean {close[0]}?")
 
 
 async def _home(runtime: Runtime) -> Diagnoses:
@@ -113,22 +113,20 @@ async def _home(runtime: Runtime) -> Diagnoses:
         home.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=home).close()
     except OSError as error:
-        yield Diagnosis(
-            "FAIL", f"Cannot write in {home}: {error.strerror}. Set CITEWELL_HOME to another folder."
-        )
+        yield _fail(f"Cannot write in {home}: {error.strerror}. Set CITEWELL_HOME to another folder.")
     else:
-        yield Diagnosis("ok", f"{home} can be written.")
+        yield _ok(f"{home} can be written.")
 
 
 async def _domains(runtime: Runtime) -> Diagnoses:
     domains = DomainFilter.operators(runtime.settings)
     allowed = [rule for allowlist in domains.allowlists for rule in allowlist]
     if allowed and not any(domains.permits(f"https://{rule}") for rule in allowed):
-        yield Diagnosis("FAIL", "CITEWELL_DENY_DOMAINS denies all of CITEWELL_ALLOW_DOMAINS. Shorten it.")
+        yield _fail("CITEWELL_DENY_DOMAINS denies all of CITEWELL_ALLOW_DOMAINS. Shorten it.")
     elif allowed or domains.denied:
-        yield Diagnosis("ok", f"{len(allowed) or 'All'} allowed, {len(domains.denied)} denied.")
+        yield _ok(f"{len(allowed) or 'All'} allowed, {len(domains.denied)} denied.")
     else:
-        yield Diagnosis("note", "None. CITEWELL_ALLOW_DOMAINS and CITEWELL_DENY_DOMAINS bind every request.")
+        yield _note("None. CITEWELL_ALLOW_DOMAINS and CITEWELL_DENY_DOMAINS bind every request.")
 
 
 async def _providers(runtime: Runtime) -> Diagnoses:
@@ -137,18 +135,12 @@ async def _providers(runtime: Runtime) -> Diagnoses:
 
 
 async def _chat_model(runtime: Runtime) -> Diagnoses:
-    settings = runtime.settings
-    if (model := chat_model_from(runtime)) is None:
-        if settings.model_base_url or settings.model_api_key:
-            yield Diagnosis(
-                "FAIL", "It has a server or a key but no name. Set CITEWELL_MODEL, as openai/NAME."
-            )
-        else:
-            yield Diagnosis(
-                "note", "None, so answers are quoted from the sources. Set CITEWELL_MODEL for one."
-            )
-        return
-    yield Diagnosis("ok", await try_chat_model(model))
+    if model := chat_model_from(runtime):
+        yield _ok(await try_chat_model(model))
+    elif runtime.settings.model_base_url or runtime.settings.model_api_key:
+        yield _fail("It has a server or a key but no name. Set CITEWELL_MODEL, as openai/NAME.")
+    else:
+        yield _note("None, so answers are quoted from the sources. Set CITEWELL_MODEL for one.")
 
 
 async def try_chat_model(model: ConfiguredChat) -> str:
@@ -173,45 +165,42 @@ async def _local_models(runtime: Runtime) -> Diagnoses:
     ):
         if model:
             await model.score([("Light is fast.", "Light has a speed.")])
-            yield Diagnosis("ok", f"{name} runs.", role)
+            yield _ok(f"{name} runs.", role)
         else:
             yield Diagnosis("FAIL" if warning else "note", warning or "Switched off in the settings.", role)
     if settings.folder and (await models.embedder() or models.why_missing("embedding")):
         warning = models.why_missing("embedding")
-        yield Diagnosis(
-            "FAIL" if warning else "ok", warning or f"{settings.embedding_model} runs.", "embedding"
-        )
+        name = settings.embedding_model
+        yield _fail(warning, "embedding") if warning else _ok(f"{name} runs.", "embedding")
 
 
 async def _hosted_reranker(runtime: Runtime) -> Diagnoses:
     if not (name := runtime.settings.hosted_reranker):
-        yield Diagnosis("note", "None. Set CITEWELL_HOSTED_RERANKER for one.")
+        yield _note("None. Set CITEWELL_HOSTED_RERANKER for one.")
         return
     await import_litellm()
     scored = await relevance("speed of light", ["Light is fast.", "Bread rises."], "hosted", Context(runtime))
     if scored.warning:
-        yield Diagnosis("FAIL", f"{scored.warning} Check CITEWELL_HOSTED_RERANKER and its vendor's key.")
+        yield _fail(f"{scored.warning} Check CITEWELL_HOSTED_RERANKER and its vendor's key.")
     else:
-        yield Diagnosis("ok", f"{name} gives scores.")
+        yield _ok(f"{name} gives scores.")
 
 
 async def _reader(runtime: Runtime) -> Diagnoses:
     settings = runtime.settings
     key_field = f"{settings.reader}_api_key"
     if settings.reader == "builtin":
-        yield Diagnosis("ok", "The built-in one, which needs no key.")
+        yield _ok("The built-in one, which needs no key.")
     elif getattr(settings, key_field) or settings.reader in settings.endpoints:
-        yield Diagnosis("ok", f"{settings.reader} has its key or endpoint. No page was asked of it.")
+        yield _ok(f"{settings.reader} has its key or endpoint. No page was asked of it.")
     else:
-        yield Diagnosis(
-            "FAIL", f"CITEWELL_READER is {settings.reader}, so set {Settings.variable(key_field)}."
-        )
+        yield _fail(f"CITEWELL_READER is {settings.reader}, so set {Settings.variable(key_field)}.")
 
 
 async def _browser(runtime: Runtime) -> Diagnoses:
     setting = runtime.settings.browser
     if setting == "off":
-        yield Diagnosis("note", "CITEWELL_BROWSER is off, so pages that need JavaScript are not read.")
+        yield _note("CITEWELL_BROWSER is off, so pages that need JavaScript are not read.")
         return
     # The browser is handed the page, so nothing is fetched.
     url = "https://doctor.invalid/"
@@ -222,30 +211,26 @@ async def _browser(runtime: Runtime) -> Diagnoses:
             page = await alone.get(Web).render(download, DomainFilter())
     except NotRead as failure:
         if failure.transient:
-            yield Diagnosis("FAIL", f"{shorten(str(failure), 200)} {INSTALL_ADVICE}")
+            yield _fail(f"{shorten(str(failure), 200)} {INSTALL_ADVICE}")
         else:
             yield Diagnosis("FAIL" if setting else "note", f"JavaScript is not run: {failure}")
     else:
         works = _SCRIPT_SAYS in page.text
-        yield (
-            Diagnosis("ok", "It runs a page's scripts.")
-            if works
-            else Diagnosis("FAIL", f"It ran no script. {INSTALL_ADVICE}")
-        )
+        yield _ok("It runs a page's scripts.") if works else _fail(f"It ran no script. {INSTALL_ADVICE}")
 
 
 async def _ocr(runtime: Runtime) -> Diagnoses:
     if runtime.settings.ocr_languages.lower() == "off":
-        yield Diagnosis("note", "CITEWELL_OCR_LANGUAGES is off, so scans and pictures are not read.")
+        yield _note("CITEWELL_OCR_LANGUAGES is off, so scans and pictures are not read.")
     elif find_tesseract():
-        yield Diagnosis("ok", "Tesseract is there to read scans and pictures.")
+        yield _ok("Tesseract is there to read scans and pictures.")
     else:
-        yield Diagnosis("note", "None, so scans and pictures are not read. Install Tesseract for them.")
+        yield _note("None, so scans and pictures are not read. Install Tesseract for them.")
 
 
 async def _redis(runtime: Runtime) -> Diagnoses:
     if not (url := runtime.settings.redis_url):
-        yield Diagnosis("note", "None. Only several workers need CITEWELL_REDIS_URL.")
+        yield _note("None. Only several workers need CITEWELL_REDIS_URL.")
         return
     require_extra("redis", "CITEWELL_REDIS_URL")
     from redis import RedisError
@@ -259,13 +244,12 @@ async def _redis(runtime: Runtime) -> Diagnoses:
             # Pacing runs a script, which a server may forbid even though it answers.
             await redis.execute_command("EVAL", "return 1", 0)  # type: ignore[no-untyped-call]
     except (RedisError, OSError, ValueError) as error:
-        yield Diagnosis(
-            "FAIL",
+        yield _fail(
             f"It does not answer ({type(error).__name__}). Start it, or correct CITEWELL_REDIS_URL, "
             "which looks like redis://host:6379/0.",
         )
     else:
-        yield Diagnosis("ok", "It answers and runs scripts.")
+        yield _ok("It answers and runs scripts.")
 
 
 _CHECKS: dict[str, Callable[[Runtime], Diagnoses]] = {

@@ -20,6 +20,6 @@ def import_into(url: str | None, *, force: bool) -> None:
 
     imported = asyncio.run(send())
     for flow in imported:
-        print(f"{flow.id}  {flow.endpoint:<28}{flow.outcome}")
-    if any(flow.outcome == "kept your edits" for flow in imported):
+        print(f"{flow.id}  {flow.endpoint:<28}{flow.status}")
+    if any(flow.status == "kept your edits" for flow in imported):
         print("To replace the flows that you edited, add --force.")

@@ -30,7 +30,7 @@ _BEFORE_READING = ("search", "filters", "selection")
 
 
 class Miss(NamedTuple):
-    layer: Layer | None
+    failed_layer: Layer | None
     reason: str
     or_earlier: bool = False
 
@@ -90,9 +90,7 @@ def outcome_of(question: EvalQuestion, trace: Trace, latency_ms: int) -> EvalRes
         latency_ms,
         response["metrics"],
         verdict="miss" if miss else "hit" if is_scored else "unscored",
-        **(
-            {"failed_layer": miss.layer, "reason": miss.reason, "or_earlier": miss.or_earlier} if miss else {}
-        ),
+        **(miss._asdict() if miss else {}),
         is_labelled=is_scored,
         search_recall=_search_recall(question, trace),
         sites=len({site_of(source["url"]) for source in sources}) or None,

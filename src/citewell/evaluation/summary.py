@@ -36,44 +36,24 @@ def measures_of(outcomes: Sequence[EvalResult]) -> list[Measure]:
         answerable: [each.metrics["evidence_gap"] for each in answered if each.answerable == answerable]
         for answerable in (True, False)
     }
-    seconds = sorted(outcome.latency_ms / 1000 for outcome in ran)
 
     def total(field: str) -> int:
         return sum(outcome.as_row()[field] for outcome in ran)
 
+    recall_basis = f"mean of {len(recalls)} questions" if recalls else "needs gold_urls or answers"
+    sites_basis = f"{sites.count(1)} of {len(sites)} rest on one site" if sites else "no sources used"
+    invalid = total("invalid_citation_count") if answered else None
     return [
         _share("Hits", verdicts["hit"], sum(each.is_labelled for each in outcomes), "labelled questions"),
-        Measure(
-            "Search recall",
-            fmean(recalls) if recalls else None,
-            "share",
-            f"mean of {len(recalls)} questions" if recalls else "needs gold_urls or answers",
-        ),
+        Measure("Search recall", fmean(recalls) if recalls else None, "share", recall_basis),
         _share("Open success", total("successful_pages"), total("urls_opened"), "pages opened"),
-        Measure(
-            "Source diversity",
-            fmean(sites) if sites else None,
-            "sites",
-            f"{sites.count(1)} of {len(sites)} rest on one site" if sites else "no sources used",
-        ),
+        Measure("Source diversity", fmean(sites) if sites else None, "sites", sites_basis),
         _share("Citation coverage", total("cited_claim_count"), total("claim_count"), "claims made"),
         _share("Supported claims", statuses["supported"], statuses.total(), "claims"),
-        Measure(
-            "Invalid citations",
-            total("invalid_citation_count") if answered else None,
-            "count",
-            f"in {len(answered)} answers",
-        ),
+        Measure("Invalid citations", invalid, "count", f"in {len(answered)} answers"),
         _share("Humility", sum(gaps[False]), len(gaps[False]), "unanswerable questions"),
         _share("Needless gaps", sum(gaps[True]), len(gaps[True]), "answerable questions"),
-        Measure(
-            "Latency",
-            median(seconds) if seconds else None,
-            "seconds",
-            f"median; 95% within {seconds[math.ceil(len(seconds) * 0.95) - 1]:.2f} s"
-            if seconds
-            else "no runs",
-        ),
+        _latency(sorted(outcome.latency_ms / 1000 for outcome in ran)),
     ]
 
 
@@ -90,6 +70,13 @@ def stage_milliseconds(outcomes: Sequence[EvalResult]) -> dict[str, float]:
     timings = [outcome.metrics["timings_ms"] for outcome in outcomes if outcome.verdict != "error"]
     stages = dict.fromkeys(stage for timing in timings for stage in timing if stage != "total")
     return {stage: fmean(timing.get(stage, 0) for timing in timings) for stage in stages}
+
+
+def _latency(seconds: Sequence[float]) -> Measure:
+    if not seconds:
+        return Measure("Latency", None, "seconds", "no runs")
+    slow = seconds[math.ceil(len(seconds) * 0.95) - 1]
+    return Measure("Latency", median(seconds), "seconds", f"median; 95% within {slow:.2f} s")
 
 
 def _share(name: str, part: int, whole: int, things: str) -> Measure:

@@ -65,8 +65,8 @@ async def _import_flows(app: FastAPI) -> None:
     transport, key = httpx.ASGITransport(app), {"x-api-key": os.environ["LANGFLOW_API_KEY"]}
     async with httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1", headers=key) as client:
         for flow in await import_flows(client):
-            if flow.outcome != "up to date":
-                print(f"{flow.endpoint}: {flow.outcome}", flush=True)
+            if flow.status != "up to date":
+                print(f"{flow.endpoint}: {flow.status}", flush=True)
 
 
 async def _announce(warmup: Warmup) -> None:

@@ -1,4 +1,4 @@
-"""How many runs a worker takes, and how closely it starts them."""
+"""Admission control: the limit on a worker's concurrent runs, and a pause between their starts."""
 
 import asyncio
 from collections.abc import Iterator

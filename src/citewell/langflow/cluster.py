@@ -1,4 +1,4 @@
-"""What several workers share: LangFlow's database, its Redis job queue and its secret key."""
+"""Checks and settings for several workers: PostgreSQL, the Redis job queue and one secret key."""
 
 import os
 from pathlib import Path

@@ -37,11 +37,9 @@ def saved_credentials(settings: Settings) -> Credentials | None:
         raise BadSetup(f"Cannot read {path}: {error.strerror}. Check CITEWELL_HOME.") from None
 
 
-def create_credentials(settings: Settings) -> Credentials:
-    return _with_new_key(settings, "admin", secrets.token_urlsafe(15))
-
-
-def _with_new_key(settings: Settings, username: str, password: str) -> Credentials:
+def create_credentials(settings: Settings, username: str = "admin", password: str = "") -> Credentials:
+    """Save a new key, and a new password unless one is given."""
+    password = password or secrets.token_urlsafe(15)
     credentials = Credentials(username=username, password=password, api_key=f"sk-{secrets.token_urlsafe(32)}")
     _write_secret(credentials_path(settings), credentials.model_dump_json(indent=2) + "\n")
     return credentials
@@ -52,20 +50,17 @@ def admin_key(settings: Settings, given: str, issued: Mapping[str, bool]) -> str
 
     `issued` has the SHA-256 of each key in LangFlow's database, and whether it is an administrator's.
     """
-    saved, digest = (
-        saved_credentials(settings) or create_credentials(settings),
-        hashlib.sha256(given.encode()),
-    )
-    ever_issued = note_issued_keys(settings, issued)
-    if digest.hexdigest() in ever_issued and not issued.get(digest.hexdigest()):
+    saved = saved_credentials(settings) or create_credentials(settings)
+    digest = hashlib.sha256(given.encode()).hexdigest()
+    if digest in note_issued_keys(settings, issued) and not issued.get(digest):
         return saved.api_key
     if given != saved.api_key:
-        _with_new_key(settings, saved.username, saved.password)
+        create_credentials(settings, saved.username, saved.password)
     return given
 
 
 def note_issued_keys(settings: Settings, digests: Iterable[str]) -> set[str]:
-    """All that were ever noted. LangFlow forgets a deleted key, which could then pass for a new one."""
+    """Record these digests, and return all. LangFlow forgets a deleted key, which could pass for new."""
     with (settings.home / "issued_keys").open("a+") as file:
         file.seek(0)
         known = set(file.read().split())
@@ -83,7 +78,7 @@ def secret_key(config_folder: Path) -> str:
 
 
 def _write_secret(path: Path, text: str) -> None:
-    """Whole or not at all, and for its owner's eyes only."""
+    """Write atomically, with access for the owner alone."""
     draft = path.with_suffix(".new")
     with open(draft, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         file.write(text)

@@ -1,4 +1,4 @@
-"""What the nodes of one LangFlow process share."""
+"""The state that the nodes of one LangFlow process share: the Runtime, and the current API call."""
 
 import asyncio
 from collections import deque

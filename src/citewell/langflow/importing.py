@@ -12,7 +12,7 @@ import httpx
 from citewell.errors import BadSetup
 
 Flow = dict[str, Any]
-Outcome = Literal["created", "up to date", "updated", "kept your edits"]
+ImportStatus = Literal["created", "up to date", "updated", "kept your edits"]
 
 # The canvas forces a field into its range at every key, which would turn 2000 into 100000. So the canvas gets
 # this range, and the run checks the real one.
@@ -25,7 +25,7 @@ _FINGERPRINT_TAG = "citewell-fingerprint:"
 class Imported:
     endpoint: str
     id: str
-    outcome: Outcome
+    status: ImportStatus
 
 
 def shipped_flows() -> list[Flow]:
@@ -79,7 +79,7 @@ async def import_flows(client: httpx.AsyncClient, *, force: bool = False) -> lis
     listing = {"header_flows": True, "remove_example_flows": True}
     saved = await _call(client, "GET", "/api/v1/flows/", params=listing)
     imported = [await _import(client, flow, user["id"], saved, force) for flow in shipped_flows()]
-    current = {flow.id for flow in imported if flow.outcome != "kept your edits"}
+    current = {flow.id for flow in imported if flow.status != "kept your edits"}
     for flow_id in {flow["id"] for flow in saved} - current:
         await _open_ranges(client, await _call(client, "GET", f"/api/v1/flows/{flow_id}"))
     return imported

@@ -140,7 +140,7 @@ class StageComponent(CitewellComponent):
     async def finished_run(self) -> Run:
         stage, caller = STAGES[self.stage_name], host.CALLER.get()
         values = options_in(internals.values_of(self), stage, internals.saved_code(self))
-        async with Bubble.of(self).following(self) as show:
+        async with Bubble.of(self).showing_events(self) as show:
 
             def emit(event: Event) -> None:
                 show(event)
@@ -164,10 +164,8 @@ class StageComponent(CitewellComponent):
 
 
 async def _run_saved(saved: internals.SavedNode, run: Run, context: Context) -> Run:
-    stage, context = (
-        _STAGES_BY_TYPE[saved.type],
-        replace(context, embeddings=saved.values.get("embeddings") or None),
-    )
+    stage = _STAGES_BY_TYPE[saved.type]
+    context = replace(context, embeddings=saved.values.get("embeddings") or None)
     return await stage(run, context, **options_in(saved.values, stage, saved.code))
 
 

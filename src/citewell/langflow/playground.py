@@ -40,7 +40,7 @@ _NO_ANSWER = "**This run was stopped before it had an answer.**"
 
 
 class Bubble:
-    """Until the run ends, what is stored says that it was cut off, since it may never get to say so."""
+    """A run's chat message. It is stored as "cut off" until the run ends, in case the server dies first."""
 
     def __init__(self) -> None:
         # Stored with an answer that may never be finished.
@@ -57,7 +57,7 @@ class Bubble:
         return bubble
 
     @asynccontextmanager
-    async def following(self, node: Any) -> AsyncIterator[Listener]:
+    async def showing_events(self, node: Any) -> AsyncIterator[Listener]:
         """Show a stage's events in order while it runs, if anyone is watching."""
         if not internals.is_watched(node):
             yield lambda event: None
@@ -91,15 +91,15 @@ class Bubble:
     async def fail(self, node: Any, error: Exception) -> bool:
         """End the bubble with the cause. False if LangFlow should report the error too, in its own way."""
         is_visitor = internals.is_visitor(node.graph)
-        says_it_all = is_visitor or (in_playground() and isinstance(error, CitewellError))
-        if not (internals.is_watched(node) and (says_it_all or self._stored)):
+        is_explained = is_visitor or (in_playground() and isinstance(error, CitewellError))
+        if not (internals.is_watched(node) and (is_explained or self._stored)):
             return False
         cause = failure_for_visitors(error) if is_visitor else f"{node.display_name}: {error}"
-        notice = f"\N{WARNING SIGN} {escape(cause)}" if says_it_all else ""
+        notice = f"\N{WARNING SIGN} {escape(cause)}" if is_explained else ""
         await internals.show_message(node, await self._save(node, notice))
-        if says_it_all:
+        if is_explained:
             internals.end_in_failure(node, cause)
-        return says_it_all
+        return is_explained
 
     async def _next(self, events: asyncio.Queue[Event | None], node: Any) -> Event | None:
         """Store new text once a second while waiting, also if the model has stalled."""

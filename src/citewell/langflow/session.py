@@ -33,7 +33,7 @@ class Conversation:
 
 
 @dataclass(frozen=True)
-class Thread:
+class ThreadHistory:
     """A conversation that its caller stores itself, as the Ask page does, since it may span flows."""
 
     # The metadata of the earlier answers, newest first.
@@ -42,7 +42,7 @@ class Thread:
     files: list[str]
 
 
-THREAD: ContextVar[Thread | None] = ContextVar("citewell_thread", default=None)
+THREAD: ContextVar[ThreadHistory | None] = ContextVar("citewell_thread", default=None)
 
 
 def in_conversation(node: Any) -> bool:
@@ -83,8 +83,8 @@ async def uploads_in(conversation: Conversation, files: list[str], node: Any) ->
     for path in (path for path in conversation.files if path not in files):
         # The user may have deleted it since.
         with suppress(BadRequest):
-            earlier[path] = (await read_upload(path, node)).replace(turns_ago=conversation.files[path])
-    return earlier | {path: await read_upload(path, node) for path in files}
+            earlier[path] = (await _stored_upload(path, node)).replace(turns_ago=conversation.files[path])
+    return earlier | {path: await _stored_upload(path, node) for path in files}
 
 
 def noted_turn(run: Run, files: list[str]) -> dict[str, Any]:
@@ -101,7 +101,7 @@ def attached_files(message: Any) -> list[str]:
     return [str(getattr(file, "path", file)) for file in message.files or []]
 
 
-async def read_upload(path: str, node: Any) -> Upload:
+async def _stored_upload(path: str, node: Any) -> Upload:
     """Read through LangFlow's storage, and only from this flow's or this user's folder."""
     storage = internals.storage()
     folder, name = storage.parse_file_path(path)

@@ -1,4 +1,4 @@
-"""What a shared flow tells its visitors. They can change no setting, so they are told of none."""
+"""Errors and warnings for the visitors of a shared flow, without the advice that is for its operator."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""What stages ask of a chat model, whichever library serves it."""
+"""The interface that stages use for a chat model, whichever library serves it."""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -48,7 +48,7 @@ class Reply:
         return self.finish_reason != "stop"
 
     def noted_in(self, run: Run) -> Run:
-        """The run, with what its reader must know if this reply is the answer."""
+        """The run with this reply's finish reason and warnings, for a reply that is the answer."""
         if ignored := [name for name in self.ignored if getattr(run.request.generation, name) is not None]:
             run = run.warn(f"Ignored {', '.join(ignored)}, which this model does not take from a request.")
         return run.replace(finish_reason=self.finish_reason).warn(*self.warnings)

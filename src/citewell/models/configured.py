@@ -1,4 +1,4 @@
-"""The chat model of the settings: what is known of it, and how each call is fitted to that."""
+"""The chat model of the settings. Each call is fitted to its window, its reasoning and its speed."""
 
 import asyncio
 import re
@@ -13,8 +13,8 @@ import httpx
 
 from citewell.errors import ModelFailed
 from citewell.models.chat import DEFAULT_WINDOW, ChatMessage, ChatModel, Reply, TextListener, ToolSchema
-from citewell.models.deltas import Deltas, prompt_tokens
-from citewell.models.failures import model_failure, refuses_tools, status_of
+from citewell.models.deltas import ReplyBuilder, message_tokens
+from citewell.models.failures import http_status, model_failure, refuses_tools
 from citewell.models.litellm_vendors import LiteLLM
 from citewell.models.ollama import Ollama
 from citewell.models.openai_server import OpenAIServer
@@ -112,7 +112,7 @@ class ConfiguredChat(ChatModel, Resource):
             await self._transport.load()
         except Exception as error:
             # A server that is not up yet is asked again. The call that follows reports any failure.
-            if isinstance(error, httpx.ConnectError) or status_of(error) == 503:
+            if isinstance(error, httpx.ConnectError) or http_status(error) == 503:
                 return
         self._is_described = True
 
@@ -137,32 +137,32 @@ class ConfiguredChat(ChatModel, Resource):
         try:
             if self._preparing is None:
                 await self.prepare()
-            return await self._insist(messages, generation, tools, on_text)
+            return await self._reply_with_retries(messages, generation, tools, on_text)
         finally:
             self._calls -= 1
             self._call_ended.set()
 
-    async def _insist(
+    async def _reply_with_retries(
         self,
         messages: Sequence[ChatMessage],
         generation: Generation,
         tools: Sequence[ToolSchema],
         on_text: TextListener | None,
     ) -> Reply:
-        """Call again, while no text has gone out, after each failure that has a remedy."""
+        """Retry a refused parameter or a busy server, but only while no text has been sent."""
         self._check_fit(messages)
         suspected: list[Refusal] = []
         pauses = list(_RETRY_PAUSES)
         while True:
             request = self._refusals.avoided_in(self._request(messages, generation, tools), suspected)
-            deltas = Deltas(on_text)
+            builder = ReplyBuilder(on_text)
             try:
-                await self._stream(request, generation.max_tokens, deltas)
-                reply = deltas.reply(messages)
+                await self._stream(request, generation.max_tokens, builder)
+                reply = builder.reply(messages)
             except _NeedsRoom:
                 continue
             except Exception as error:
-                may_retry = not deltas.text_tokens and not (tools and refuses_tools(self.name, error))
+                may_retry = not builder.text_tokens and not (tools and refuses_tools(self.name, error))
                 if may_retry and (refusal := refusal_in(error, request)) and refusal not in suspected:
                     suspected.append(refusal)
                 elif may_retry and pauses and (pause := _pause_after(error, pauses.pop(0))) is not None:
@@ -171,12 +171,12 @@ class ConfiguredChat(ChatModel, Resource):
                     raise model_failure(self.name, error, self.settings) from None
             else:
                 self._refusals.remember(suspected)
-                self._measure(reply, deltas)
-                return self._with_findings(reply, request)
+                self._record_speed(reply, builder)
+                return self._with_warnings(reply, request)
 
     def _check_fit(self, messages: Sequence[ChatMessage]) -> None:
         """A hosted model refuses a prompt that is too long. A local one may cut it."""
-        size = prompt_tokens(messages)
+        size = message_tokens(messages)
         if (self._profile.is_local or self.settings.model_window) and size > (self._known_window or size):
             raise ModelFailed(
                 f"The prompt has about {size:,} tokens, and the window of {self.name} is {self.window:,}. "
@@ -197,39 +197,40 @@ class ConfiguredChat(ChatModel, Resource):
             "reasoning_effort": effort,
         }
         if limit := generation.max_tokens:
-            free = max(self.window - int(prompt_tokens(messages) * _ESTIMATE_MARGIN), _SHORTEST_REPLY)
+            free = max(self.window - int(message_tokens(messages) * _ESTIMATE_MARGIN), _SHORTEST_REPLY)
             most = min(free if self._known_window else max(free, limit), self._profile.longest_reply or 10**9)
             request["max_tokens"] = min(limit + room, most)
         request |= self.settings.model_parameters
         return {name: value for name, value in request.items() if value is not None}
 
-    async def _stream(self, request: dict[str, Any], limit: int | None, deltas: Deltas) -> None:
+    async def _stream(self, request: dict[str, Any], limit: int | None, builder: ReplyBuilder) -> None:
         allowed = request.get("max_tokens") or request.get("max_completion_tokens") or 0
         may_gain_room = limit and not self.reasons and self.settings.model_reasons is None
         async with aclosing(self._transport.stream(request)) as stream:
             async for delta in stream:
-                deltas.add(delta)
-                is_spent = deltas.is_empty and deltas.finish_reason == "length"
-                self._has_reasoned |= is_spent or deltas.reasoning_tokens > 0
-                if may_gain_room and deltas.is_empty and (is_spent or deltas.reasoning_tokens > allowed / 2):
+                builder.add(delta)
+                is_spent = builder.is_empty and builder.finish_reason == "length"
+                self._has_reasoned |= is_spent or builder.reasoning_tokens > 0
+                is_running_out = builder.is_empty and builder.reasoning_tokens > allowed / 2
+                if may_gain_room and (is_spent or is_running_out):
                     raise _NeedsRoom
                 # The room that was added for reasoning is not for text.
-                if limit and allowed > limit and deltas.text_tokens > limit:
-                    deltas.finish_reason = "length"
+                if limit and allowed > limit and builder.text_tokens > limit:
+                    builder.finish_reason = "length"
                     return
 
-    def _measure(self, reply: Reply, deltas: Deltas) -> None:
-        if not (self.settings.model_base_url or self._profile.is_local) or deltas.first_at is None:
+    def _record_speed(self, reply: Reply, builder: ReplyBuilder) -> None:
+        if not (self.settings.model_base_url or self._profile.is_local) or builder.first_at is None:
             return
         now, written = time.monotonic() + 0.001, reply.usage.completion_tokens
-        overall = (written + reply.usage.prompt_tokens / _READ_PER_WRITTEN) / (now - deltas.started)
+        overall = (written + reply.usage.prompt_tokens / _READ_PER_WRITTEN) / (now - builder.started)
         # A cached prompt makes the first figure too high, and a short reply the second.
-        self._speeds.append(min(overall, (written + 1) / (now - deltas.first_at)) or _PROCESSOR_SPEED)
+        self._speeds.append(min(overall, (written + 1) / (now - builder.first_at)) or _PROCESSOR_SPEED)
 
-    def _with_findings(self, reply: Reply, request: dict[str, Any]) -> Reply:
+    def _with_warnings(self, reply: Reply, request: dict[str, Any]) -> Reply:
         sent = {name.replace("max_completion", "max") for name in request} - self._profile.drops
         warnings = reply.warnings
-        size, read = prompt_tokens(request["messages"]), reply.usage.prompt_tokens
+        size, read = message_tokens(request["messages"]), reply.usage.prompt_tokens
         if self._profile.is_local and size > 2000 and read < size / 2:
             warnings += (
                 f"The model read only {read:,} of about {size:,} tokens, so it may have missed evidence. "
@@ -241,9 +242,9 @@ class ConfiguredChat(ChatModel, Resource):
 
 def _pause_after(error: Exception, usual: float) -> float | None:
     """How long to wait before another try, or None if none would help."""
-    said = str(error).lower()
-    is_busy = status_of(error) in (429, 502, 503, 529) or "overloaded" in said
-    if not is_busy or "insufficient_quota" in said:
+    message = str(error).lower()
+    is_busy = http_status(error) in (429, 502, 503, 529) or "overloaded" in message
+    if not is_busy or "insufficient_quota" in message:
         return None
     headers = getattr(error, "litellm_response_headers", None) or getattr(error, "headers", None) or {}
     asked = str(headers.get("retry-after", ""))

@@ -13,15 +13,15 @@ from citewell.text import estimate_tokens, token_weight
 Delta = dict[str, Any]
 
 
-def prompt_tokens(messages: Sequence[ChatMessage]) -> int:
+def message_tokens(messages: Sequence[ChatMessage]) -> int:
     return sum(estimate_tokens(f"{turn['content']}{turn.get('tool_calls', '')}") for turn in messages)
 
 
 def estimated_usage(messages: Sequence[ChatMessage], reply: str) -> Usage:
-    return Usage(prompt_tokens=prompt_tokens(messages), completion_tokens=estimate_tokens(reply))
+    return Usage(prompt_tokens=message_tokens(messages), completion_tokens=estimate_tokens(reply))
 
 
-class Deltas:
+class ReplyBuilder:
     def __init__(self, on_text: TextListener | None) -> None:
         self.text_tokens = 0.0
         self.finish_reason = ""
@@ -47,15 +47,15 @@ class Deltas:
     def add(self, delta: Delta) -> None:
         self._usage |= {name: count for name, count in (delta.get("usage") or {}).items() if count}
         for choice in delta.get("choices") or []:
-            said = choice.get("delta") or {}
+            message = choice.get("delta") or {}
             self.finish_reason = choice.get("finish_reason") or self.finish_reason
-            has_thought = self._add_reasoning(said)
-            for piece in said.get("tool_calls") or []:
+            has_thought = self._add_reasoning(message)
+            for piece in message.get("tool_calls") or []:
                 self._add_to_call(piece)
             # An empty piece is no sign of work.
-            if said.get("content") or has_thought or said.get("tool_calls"):
+            if message.get("content") or has_thought or message.get("tool_calls"):
                 self.first_at = self.first_at or time.monotonic()
-                self._show(self._visible.feed(said.get("content") or ""))
+                self._show(self._visible.feed(message.get("content") or ""))
 
     def reply(self, messages: Sequence[ChatMessage]) -> Reply:
         """Raises ServerError."""
@@ -65,7 +65,7 @@ class Deltas:
         if held := self._visible.finish():
             self._show(held)
         usage = Usage(
-            prompt_tokens=self._usage.get("prompt_tokens") or prompt_tokens(messages),
+            prompt_tokens=self._usage.get("prompt_tokens") or message_tokens(messages),
             completion_tokens=self._usage.get("completion_tokens")
             or round(self.text_tokens) + self.reasoning_tokens,
         )
@@ -78,13 +78,13 @@ class Deltas:
         if self._on_text:
             self._on_text(text)
 
-    def _add_reasoning(self, said: Delta) -> bool:
+    def _add_reasoning(self, message: Delta) -> bool:
         kept = self._reasoning
-        if text := said.get("reasoning_content"):
+        if text := message.get("reasoning_content"):
             kept["reasoning_content"] = kept.get("reasoning_content", "") + printable(text)
         # Claude's blocks and OpenRouter's come as pieces of text, and a signature ends each.
         for name, key in (("thinking_blocks", "thinking"), ("reasoning_details", "text")):
-            for piece in said.get(name) or []:
+            for piece in message.get(name) or []:
                 blocks = kept.setdefault(name, [])
                 if blocks and blocks[-1].get("type") == piece.get("type") and _is_open(blocks[-1], key):
                     so_far, more = blocks.pop()[key], piece.get(key) or ""
@@ -92,9 +92,9 @@ class Deltas:
                     is_repeat = piece.get("signature") and more == so_far
                     piece = piece | {key: so_far if is_repeat else so_far + more}
                 blocks.append(piece)
-        thought = text or said.get("reasoning") or ""
+        thought = text or message.get("reasoning") or ""
         self._thought += len(thought)
-        return bool(thought or said.get("thinking_blocks") or said.get("reasoning_details"))
+        return bool(thought or message.get("thinking_blocks") or message.get("reasoning_details"))
 
     def _add_to_call(self, piece: Delta) -> None:
         index, function = piece.get("index", len(self._calls)), piece.get("function") or {}

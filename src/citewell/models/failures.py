@@ -1,4 +1,4 @@
-"""What a model's server said when it failed, and what to do about it."""
+"""The errors and finish reasons of model servers, turned into messages that name the fix."""
 
 import os
 import re
@@ -31,10 +31,12 @@ BROKEN = "error abort network_error insufficient_system_resource"
 
 
 class ServerError(Exception):
-    """It has the attributes that the errors of litellm and of the vendors' own libraries have."""
+    """An HTTP error with the same attributes as those of litellm and the vendors' libraries."""
 
-    def __init__(self, said: str, status_code: int | None = None, headers: Mapping[str, str] | None = None):
-        super().__init__(said)
+    def __init__(
+        self, message: str, status_code: int | None = None, headers: Mapping[str, str] | None = None
+    ):
+        super().__init__(message)
         self.status_code, self.headers = status_code, headers or {}
 
 
@@ -42,21 +44,21 @@ class ToolsRefused(ModelFailed):
     """The server takes no tools for this model."""
 
 
-def status_of(error: Exception) -> int:
+def http_status(error: Exception) -> int:
     status = getattr(error, "status_code", None)
     return status if isinstance(status, int) else 0
 
 
 def refuses_tools(name: str, error: Exception) -> bool:
-    said = str(error).replace(name.rpartition("/")[2], "")
+    message = str(error).replace(name.rpartition("/")[2], "")
     # OpenRouter answers 404, and llama.cpp 500.
-    return status_of(error) in (400, 404, 422, 500, 501) and bool(re.search("tool|function", said, re.I))
+    return http_status(error) in (400, 404, 422, 500, 501) and bool(re.search("tool|function", message, re.I))
 
 
 def model_failure(name: str, error: Exception, settings: Settings, keys: Iterable[str] = ()) -> ModelFailed:
     if isinstance(error, BadSetup):
         return ModelFailed(str(error))
-    status = status_of(error)
+    status = http_status(error)
     log_failure(f"The model {name} failed: {f'HTTP {status}' if status else type(error).__name__}.")
     if status == 401:
         # Vendors echo part of a refused key, so their text is left out.
@@ -64,11 +66,11 @@ def model_failure(name: str, error: Exception, settings: Settings, keys: Iterabl
             f"The model {name} refused the key. Check CITEWELL_MODEL_API_KEY, or the wired model's key."
         )
     remedy = _REMEDIES.get(status, "Check that its server is up, and CITEWELL_MODEL_BASE_URL.")
-    said = _without_keys(settings.redact(str(error) or type(error).__name__), keys)
+    message = _without_keys(settings.redact(str(error) or type(error).__name__), keys)
     if isinstance(error, httpx.RemoteProtocolError | httpx.ReadError):
-        said = "its server hung up before the reply was complete."
+        message = "its server hung up before the reply was complete."
     kind = ToolsRefused if refuses_tools(name, error) else ModelFailed
-    failure = kind(f"The model {name} failed: {shorten(said, 300)} {remedy}")
+    failure = kind(f"The model {name} failed: {shorten(message, 300)} {remedy}")
     # A server that refuses a prompt may repeat it.
     failure.may_quote_input = True
     failure.retryable = status in (408, 429) or status >= 500

@@ -16,10 +16,12 @@ from citewell.models.chat import (
     ToolCall,
     ToolSchema,
 )
+from citewell.models.deltas import message_tokens
 from citewell.models.failures import ending_of, model_failure
 from citewell.models.reply_text import ReplyText
 from citewell.records import Generation, Usage
 from citewell.settings import Settings
+from citewell.text import estimate_tokens
 
 # Where OpenAI and Google, Anthropic, Bedrock and Ollama say how a reply ended.
 _REASON_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
@@ -27,7 +29,7 @@ _OLLAMAS_OWN_WINDOW = 4096
 
 
 class LangChainChat(ChatModel):
-    """It keeps the length and temperature of its own node, since each vendor names them differently."""
+    """The length and temperature stay those of the model's node, since vendors name them differently."""
 
     def __init__(self, model: Any, settings: Settings) -> None:
         self.name = str(getattr(model, "model_name", None) or getattr(model, "model", type(model).__name__))
@@ -71,7 +73,8 @@ class LangChainChat(ChatModel):
         calls += [ToolCall(call["id"], call["name"], call["args"] or "") for call in whole.invalid_tool_calls]
         used = whole.usage_metadata or {}
         usage = Usage(
-            prompt_tokens=used.get("input_tokens", 0), completion_tokens=used.get("output_tokens", 0)
+            prompt_tokens=used.get("input_tokens") or message_tokens(messages),
+            completion_tokens=used.get("output_tokens") or estimate_tokens("".join(text)),
         )
         ignored = ("max_tokens", "temperature", "top_p", "reasoning_effort")
         return Reply("".join(text), calls, usage, finish_reason, ignored=ignored, warnings=warnings)

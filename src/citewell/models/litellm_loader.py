@@ -12,13 +12,13 @@ from citewell.settings import Settings, dotenv
 OFFLINE = {
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
-    # It imports opik where that is installed, which reports errors to its makers.
+    # litellm imports opik where that is installed, which reports errors to its makers.
     "OPIK_SENTRY_ENABLE": "false",
 }
 
 
 async def import_litellm() -> Any:
-    # It takes the vendors' keys from the environment alone. Our own settings are read afresh by each Engine.
+    # litellm reads vendors' keys only from the environment. Our own settings are read by each Engine.
     own = set(map(Settings.variable, Settings.model_fields))
     for name, value in dotenv().items():
         if name not in own and not os.environ.get(name):
@@ -34,7 +34,7 @@ def _load() -> Any:
     require_extra("vendors", "A vendor's chat model or reranker")
     import litellm
 
-    # It would pass off a reply that broke off as one that ended with `stop`.
+    # litellm would pass off a reply that broke off as one that ended with `stop`.
     reasons = getattr(litellm.litellm_core_utils.core_helpers, "_FINISH_REASON_MAP", {})
     reasons.update(dict.fromkeys([*BROKEN.split(), "ERROR"], "error"))
     litellm.suppress_debug_info = True

@@ -15,14 +15,14 @@ _SAMPLES = {"temperature": 0.5, "top_p": 0.5, "stop": ["."], "reasoning_effort":
 
 class LiteLLM(Transport):
     async def describe(self) -> Profile:
-        # For some vendors it asks their server, with a client that blocks.
+        # For some vendors litellm asks their server, with a client that blocks.
         return await asyncio.to_thread(self._profile, await import_litellm())
 
     def _profile(self, litellm: Any) -> Profile:
         name = self.settings.model_parameters.get("base_model") or self.name
         listed: dict[str, Any] = {}
         drops: set[str] = set()
-        # It raises plain exceptions for a model that it does not know. A call to that model says why.
+        # litellm raises plain exceptions for a model that it does not know. A call to that model says why.
         with suppress(Exception):
             model, vendor, *_ = litellm.get_llm_provider(name)
 
@@ -53,7 +53,7 @@ class LiteLLM(Transport):
         async with aclosing(stream):
             async for chunk in stream:
                 yield chunk.model_dump()
-        # Its chunks say `stop` for a stream that broke off, and for any reason that it does not know.
+        # litellm's chunks say `stop` for a stream that broke off, and for any reason that it does not know.
         if not (reason := stream.received_finish_reason or stream.intermittent_finish_reason):
             raise ServerError(f"{BROKE_OFF}.")
         yield {"choices": [{"finish_reason": reason}]}

@@ -18,7 +18,7 @@ from citewell.runtime import Runtime
 from citewell.settings import dotenv
 
 DEFAULT_URL = "http://127.0.0.1:11434"
-# It unloads a model after five idle minutes.
+# Ollama unloads a model after five idle minutes.
 _SURELY_LOADED_SECONDS = 240
 _OPTIONS = {"max_tokens": "num_predict", "temperature": "temperature", "top_p": "top_p", "stop": "stop"}
 
@@ -31,21 +31,21 @@ class Ollama(HttpTransport):
         self._url = re.sub(r"(?:/v1|/api|/api/chat)?/*$", "", url)
         self.key = self.key or variables.get("OLLAMA_API_KEY")
         self._model = self.name.partition("/")[2]
-        # Always the same, since another size makes it load the model again.
+        # Always the same, since another size makes Ollama load the model again.
         self._window = self.settings.model_window or DEFAULT_WINDOW
         self._thinks = self._takes_levels = False
         self._used_at = float("-inf")
 
     async def describe(self) -> Profile:
-        told = await self._ask(f"{self._url}/api/show", {"model": self._model})
-        facts = told.get("model_info") or {}
+        info = await self._lookup(f"{self._url}/api/show", {"model": self._model})
+        facts = info.get("model_info") or {}
         family = facts.get("general.architecture")
         trained = facts.get(f"{family}.context_length") or DEFAULT_WINDOW
-        chosen = re.search(r"^num_ctx +(\d+)", told.get("parameters") or "", re.MULTILINE)
-        is_local = not (told.get("remote_host") or self._url == "https://ollama.com")
+        chosen = re.search(r"^num_ctx +(\d+)", info.get("parameters") or "", re.MULTILINE)
+        is_local = not (info.get("remote_host") or self._url == "https://ollama.com")
         fitting = int(chosen[1]) if chosen else DEFAULT_WINDOW if is_local else trained
         self._window = self.settings.model_window or min(fitting, trained)
-        self._thinks = "thinking" in (told.get("capabilities") or [])
+        self._thinks = "thinking" in (info.get("capabilities") or [])
         # gpt-oss cannot stop thinking, and ignores true and false.
         self._takes_levels = family == "gptoss"
         return Profile(
@@ -59,7 +59,7 @@ class Ollama(HttpTransport):
         if time.monotonic() - self._used_at > _SURELY_LOADED_SECONDS:
             body = self._body({}) | {"stream": False}
             with suppress(httpx.ReadTimeout):
-                await self._ask(f"{self._url}/api/generate", body, LOAD_SECONDS)
+                await self._lookup(f"{self._url}/api/generate", body, LOAD_SECONDS)
             self._used_at = time.monotonic()
 
     async def stream(self, request: dict[str, Any]) -> AsyncGenerator[Delta]:

@@ -27,18 +27,18 @@ class OpenAIServer(HttpTransport):
         self._ollama: Ollama | None = None
 
     async def describe(self) -> Profile:
-        listed = (await self._ask(f"{self._url}/models")).get("data") or []
+        listed = (await self._lookup(f"{self._url}/models")).get("data") or []
         own = [entry for entry in listed if entry.get("id") in (self._model, f"{self._model}:latest")]
         # llama.cpp serves its one model under any name.
         entry = (own or listed or [{}])[0]
         self._owner, root = entry.get("owned_by"), self._url.removesuffix("/v1")
-        if self._owner == OLLAMA and await self._ask(f"{root}/api/version"):
+        if self._owner == OLLAMA and await self._lookup(f"{root}/api/version"):
             # Its OpenAI routes take no context size.
             self._ollama = Ollama(self.runtime)
             return await self._ollama.describe()
         if self._owner == LLAMA_CPP:
-            told = (await self._ask(f"{root}/props")).get("default_generation_settings") or {}
-            return Profile(window=told.get("n_ctx") or None, is_local=True)
+            info = (await self._lookup(f"{root}/props")).get("default_generation_settings") or {}
+            return Profile(window=info.get("n_ctx") or None, is_local=True)
         if self._owner == LM_STUDIO:
             return Profile(window=await self._window_in_lm_studio(root), is_local=True)
         entry = own[0] if own else {}
@@ -57,13 +57,13 @@ class OpenAIServer(HttpTransport):
         return self._ollama.stream(request) if self._ollama else self._stream(request)
 
     async def _window_in_lm_studio(self, root: str) -> int | None:
-        """It chooses the size as it loads a model, which the first call makes it do."""
+        """LM Studio chooses the window as it loads a model, and only a call makes it load one."""
         url = f"{root}/api/v0/models/{self._model}"
-        if (told := await self._ask(url)).get("state") == "not-loaded":
+        if (info := await self._lookup(url)).get("state") == "not-loaded":
             hello = {"model": self._model, "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 1}
-            await self._ask(f"{self._url}/chat/completions", hello, LOAD_SECONDS)
-            told = await self._ask(url)
-        return told.get("loaded_context_length")
+            await self._lookup(f"{self._url}/chat/completions", hello, LOAD_SECONDS)
+            info = await self._lookup(url)
+        return info.get("loaded_context_length")
 
     async def _stream(self, request: dict[str, Any]) -> AsyncGenerator[Delta]:
         body = {"model": self._model, "stream": True, **request}

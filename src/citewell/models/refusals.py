@@ -1,10 +1,10 @@
-"""What a model's server refuses, learnt from its errors. No list knows every model and alias."""
+"""The parameters that a server refuses, learnt from its errors, as no list knows every model."""
 
 import re
 from collections import deque
 from typing import Any
 
-from citewell.models.failures import status_of
+from citewell.models.failures import http_status
 
 # What each optional parameter may be called in an error.
 _NAMES = {
@@ -45,12 +45,12 @@ class Refusals:
 
 def refusal_in(error: Exception, request: dict[str, Any]) -> Refusal | None:
     """The part of a request that an error may be about."""
-    said = str(error)
-    if status_of(error) not in (400, 422) or _TOO_LONG.search(said):
+    message = str(error)
+    if http_status(error) not in (400, 422) or _TOO_LONG.search(message):
         return None
-    if "max_completion_tokens" in said and "max_tokens" in request:
+    if "max_completion_tokens" in message and "max_tokens" in request:
         return _WANTS_NEW_NAME
-    if "reasoning_content" in said:
+    if "reasoning_content" in message:
         return _WANTS_REASONING
-    named = (name for name, words in _NAMES.items() if name in request and re.search(words, said, re.I))
+    named = (name for name, words in _NAMES.items() if name in request and re.search(words, message, re.I))
     return next(((name, request[name]) for name in named), None)

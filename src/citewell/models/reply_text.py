@@ -1,9 +1,10 @@
-"""A model's text without what it thought aloud, and without characters that cannot be stored or shown."""
+"""Reading a model's reply: its text without reasoning or unprintable characters, and its JSON."""
 
 import re
 from contextlib import suppress
 from typing import Any
 
+from json_repair import repair_json
 from pydantic_core import from_json
 
 from citewell.markdown import CONTROL
@@ -70,6 +71,17 @@ class ReplyText:
 
 def printable(text: str) -> str:
     return CONTROL.sub("", text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+
+
+def repaired_json(text: str) -> Any:
+    """The JSON in a whole reply, whatever stands around it and however sloppy it is. None if too deep.
+
+    >>> repaired_json("Here: {queries: ['tides',]}")
+    {'queries': ['tides']}
+    """
+    with suppress(ValueError, RecursionError):
+        return repair_json(text, return_objects=True)
+    return None
 
 
 def partial_json(text: str) -> Any:

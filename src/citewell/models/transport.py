@@ -1,4 +1,4 @@
-"""A way to reach a chat model, and what it can tell of that model."""
+"""The interface to a model's server, and the profile of the model that the server reports."""
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator
@@ -60,20 +60,20 @@ class HttpTransport(Transport):
             timeout=httpx.Timeout(seconds, connect=min(seconds, 10)),
         ) as response:
             if not response.is_success:
-                said = (await response.aread()).decode(errors="replace")
-                raise ServerError(said, response.status_code, response.headers)
+                message = (await response.aread()).decode(errors="replace")
+                raise ServerError(message, response.status_code, response.headers)
             yield response
 
-    async def _ask(self, url: str, body: Any = None, seconds: float = _LOOKUP_SECONDS) -> dict[str, Any]:
+    async def _lookup(self, url: str, body: Any = None, seconds: float = _LOOKUP_SECONDS) -> dict[str, Any]:
         """A JSON object, or an empty one from a server that has no such thing to tell."""
         try:
             async with self._send(url, body, seconds) as response:
                 await response.aread()
-            told = response.json()
+            info = response.json()
         except ServerError as error:
             if error.status_code == 503:
                 raise
             return {}
         except ValueError:
             return {}
-        return told if isinstance(told, dict) else {}
+        return info if isinstance(info, dict) else {}

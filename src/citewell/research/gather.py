@@ -6,7 +6,7 @@ from collections.abc import Awaitable
 from pydantic import Field
 
 from citewell.agent.calls import Call
-from citewell.agent.toolbox import Outcome, Toolbox, ToolOptions
+from citewell.agent.toolbox import Toolbox, ToolOptions, ToolResult
 from citewell.errors import ModelFailed
 from citewell.events import Progress
 from citewell.evidence.source_map import map_sources
@@ -58,14 +58,14 @@ async def research_sections(run: Run, options: ResearchOptions, context: Context
     research = _Research(run, outline, options, context)
     try:
         async with asyncio.timeout(seconds):
-            await research.conduct()
+            await research.gather()
     except TimeoutError:
         research.limits.append(f"{round(seconds, 1):g} seconds")
     return research.result()
 
 
 class _Research:
-    """The state of one report's research, which outlives a time limit that ends it."""
+    """The state of one report's research. It is an object so that what was found survives a timeout."""
 
     def __init__(self, run: Run, outline: Outline, options: ResearchOptions, context: Context) -> None:
         self.run, self.outline, self.options, self.context = run, outline, options, context
@@ -83,7 +83,7 @@ class _Research:
         # Half of the tokens are kept for the writing.
         self.tokens_left = options.max_total_tokens // 2 - run.usage.total_tokens
 
-    async def conduct(self) -> None:
+    async def gather(self) -> None:
         # Where searches are few, each section gets its first before any gets its second.
         allowed = self._within_limit(merged([section.queries for section in self.sections]))
         async with task_group() as self.tasks:
@@ -120,8 +120,8 @@ class _Research:
         """The ids of the chunks that are new to the section. They join it as they come, in case time ends."""
         known, found = self.sections[place].chunk_ids, []
 
-        async def keep(outcome: Awaitable[Outcome]) -> None:
-            found.append([chunk.chunk_id for chunk in (await outcome).chunks if chunk.chunk_id not in known])
+        async def keep(result: Awaitable[ToolResult]) -> None:
+            found.append([chunk.chunk_id for chunk in (await result).chunks if chunk.chunk_id not in known])
             self.sections[place] = self.sections[place].replace(chunk_ids=known + merged(found))
 
         documents = self.run.intent.documents
@@ -131,7 +131,9 @@ class _Research:
             Call("open_url", {"url": url, "question": each}) for url in links for each in asked_of_documents
         ]
         files = map(self.toolbox.read_uploads, asked_of_documents if len(links) < len(documents) else [])
-        await asyncio.gather(*map(keep, [*map(self.toolbox.attempt, calls), *files]))
+        async with task_group() as group:
+            for result in [*map(self.toolbox.attempt, calls), *files]:
+                group.create_task(keep(result))
         return merged(found)
 
     def _prompt(self, place: int, chunk_ids: list[str], window: int) -> list[ChatMessage]:

@@ -7,7 +7,7 @@ from citewell.answer.phrases import language_name
 from citewell.answer.prompt import render_evidence
 from citewell.markers import MARKER
 from citewell.models.chat import ChatMessage, ChatModel, Reply, TextListener
-from citewell.models.deltas import prompt_tokens
+from citewell.models.deltas import message_tokens
 from citewell.records import Run, Section
 from citewell.research.evidence import RULES_TOKENS, chunks_by_id, within
 from citewell.text import shorten
@@ -45,7 +45,7 @@ def notes_prompt(run: Run, section: Section, chunk_ids: Sequence[str], window: i
 
 
 def notes_cost(prompt: list[ChatMessage]) -> int:
-    return prompt_tokens(prompt) + _NOTES_TOKENS
+    return message_tokens(prompt) + _NOTES_TOKENS
 
 
 async def take_notes(

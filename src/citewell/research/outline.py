@@ -3,14 +3,13 @@
 from itertools import pairwise
 from typing import Any
 
-from json_repair import repair_json
 from pydantic import Field
 
 from citewell.answer.phrases import language_name, phrases_for
 from citewell.errors import ModelFailed
 from citewell.events import Progress
 from citewell.models.chat import ChatModel, TextListener, object_schema
-from citewell.models.reply_text import partial_json
+from citewell.models.reply_text import partial_json, repaired_json
 from citewell.question.early import EarlySearches
 from citewell.question.model_planner import phrases_in, shareable_turns
 from citewell.records import Outline, Run, Section
@@ -95,7 +94,7 @@ async def _by_model(
 
 
 def _searching_early(run: Run, options: OutlineOptions, context: Context) -> TextListener | None:
-    """Takes the outline as it is written, and has each of its searches made at once."""
+    """A listener that starts each search of the outline as soon as it is written."""
     if ("Report Outliner", "Section Researcher") not in pairwise(context.flow) or run.intent.documents:
         return None
     written, started = "", set[str]()
@@ -125,7 +124,7 @@ def _sections_in(fields: Any) -> list[dict[str, Any]]:
 
 
 def _outline_in(reply: str, run: Run, options: OutlineOptions) -> Outline | None:
-    fields: Any = repair_json(reply, return_objects=True)
+    fields = repaired_json(reply)
     sections = {}
     for given in _sections_in(fields):
         for title in phrases_in(given.get("title"))[:1]:

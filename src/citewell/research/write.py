@@ -47,7 +47,7 @@ _FINISHED = re.compile(r".*(?:\n|\][.!?] |\][。！？]|[.!?] ?(?:\[[\d.]+\])+ (
 
 
 @dataclass
-class _Part:
+class _ReportPart:
     """A part of the report, and the text that has come for it. None ends the text."""
 
     heading: str
@@ -92,7 +92,7 @@ def _last_notes_prompts(run: Run, outline: Outline, window: int) -> list[list[Ch
     return prompts
 
 
-def _parts(run: Run, outline: Outline, window: int, tokens: int) -> Iterator[_Part]:
+def _parts(run: Run, outline: Outline, window: int, tokens: int) -> Iterator[_ReportPart]:
     notes = {chunk_id: note for section in outline.sections for chunk_id, note in section.notes.items()}
     # What was found for a gap takes turns with what has notes, and both go before the rest.
     leading = [merged([list(section.notes), section.unnoted]) for section in outline.sections]
@@ -106,7 +106,7 @@ def _parts(run: Run, outline: Outline, window: int, tokens: int) -> Iterator[_Pa
     summary_words = round(outline.words * _SUMMARY_SHARE)
     words = (outline.words - summary_words) // max(len(sections), 1)
 
-    def part(heading: str, kind: str, words: int, chunk_ids: list[str]) -> _Part:
+    def part(heading: str, kind: str, words: int, chunk_ids: list[str]) -> _ReportPart:
         # A table's bars and markers take many tokens.
         most = min((words + 200 * (kind == "table") + 50) * _TOKENS_A_WORD, window // 3)
         allowed = min(int(window * 0.8), tokens // (len(sections) + 1))
@@ -115,23 +115,20 @@ def _parts(run: Run, outline: Outline, window: int, tokens: int) -> Iterator[_Pa
         if kind == "summary" or prompt_tokens([*chunks[: len(notes.keys() & set(chunk_ids))]]) > room:
             chunks = [chunk.replace(note=notes.get(chunk.chunk_id, "")) for chunk in chunks]
         room = min(room, _MOST_EVIDENCE_TOKENS // 3) if kind == "summary" else room
-        return _Part(heading, _TASKS[kind].format(title=heading, words=words), within(chunks, room), most)
+        task = _TASKS[kind].format(title=heading, words=words)
+        return _ReportPart(heading, task, within(chunks, room), most)
 
     everything = list(dict.fromkeys([*merged(leading), *merged(by_section)]))
     yield part(phrases_for(run).summary, "summary", summary_words, everything)
     for section, own in sections:
-        yield part(
-            section.title,
-            "table" if section.as_table else "prose",
-            words,
-            everything if section.as_table else own,
-        )
+        kind, chunk_ids = ("table", everything) if section.as_table else ("prose", own)
+        yield part(section.title, kind, words, chunk_ids)
 
 
 async def _written(
     run: Run,
     outline: Outline,
-    parts: list[_Part],
+    parts: list[_ReportPart],
     notes_prompts: list[list[ChatMessage]],
     model: ChatModel,
     stream: AnswerStream,
@@ -172,7 +169,7 @@ async def _last_notes(
 
 
 async def _write_part(
-    run: Run, part: _Part, parts: list[_Part], model: ChatModel, slots: asyncio.Semaphore
+    run: Run, part: _ReportPart, parts: list[_ReportPart], model: ChatModel, slots: asyncio.Semaphore
 ) -> Reply | ModelFailed:
     """A failure is returned, so that the other parts go on."""
     titles = "; ".join(each.heading for each in parts)
@@ -207,7 +204,7 @@ async def _write_part(
         part.text.put_nowait(None)
 
 
-async def _pass_on(part: _Part, stream: AnswerStream) -> None:
+async def _pass_on(part: _ReportPart, stream: AnswerStream) -> None:
     """Stream a part under its heading, without one that the model put first."""
     written, is_open = "", False
     while (text := await part.text.get()) is not None:

@@ -20,7 +20,7 @@ from sqlmodel import delete, select, update
 from citewell.langflow.internals import require
 from citewell.langflow.internals.database import execute, rows_of
 
-Kind = Literal["citewell_response", "citewell_chat"]
+RunKind = Literal["citewell_response", "citewell_chat"]
 Status = Literal["in_progress", "completed", "failed", "cancelled"]
 
 _SUMMARY = ("job_id", "status", "created_timestamp", "finished_timestamp", "job_metadata", "error")
@@ -53,14 +53,14 @@ class StoredRun:
 class StoredRuns:
     """One user's stored runs of one kind, and no other's. They are kept for `days`."""
 
-    def __init__(self, user_id: UUID, kind: Kind, days: float) -> None:
+    def __init__(self, user_id: UUID, kind: RunKind, days: float) -> None:
         self._user_id, self._kind = user_id, kind
         self._is_own = (Job.user_id == user_id) & (Job.asset_type == kind)
         self._is_expired = Job.created_timestamp < datetime.now(UTC) - timedelta(days=days)
 
     async def create(self, run_id: UUID, flow_id: UUID, model: str) -> None:
         """Raises AlreadyStored. The table's primary key decides that, so it holds across workers."""
-        await _delete(Job.asset_type.in_(get_args(Kind)) & self._is_expired)
+        await _delete(Job.asset_type.in_(get_args(RunKind)) & self._is_expired)
         try:
             await get_job_service().create_job(
                 run_id,
