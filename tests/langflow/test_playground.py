@@ -211,7 +211,7 @@ def test_a_crawled_page_keeps_its_structure_and_is_stored_once(page, langflow, w
     expect(answer.get_by_role("listitem")).to_have_text(["Trim the wick", "Wipe the lens"])
     expect(answer.get_by_role("cell", name="900 kg")).to_be_attached()
     expect(answer).to_contain_text("On night 29")
-    answer.get_by_role("link", name="The lamp manual").scroll_into_view_if_needed()
+    answer.get_by_role("link", name="The lamp manual").evaluate("link => link.scrollIntoView()")
     photograph(page, "playground-page")
     flow_id = shipped("visual-crawler")["id"]
     stored = langflow.client.get("/api/v1/monitor/messages", params={"flow_id": flow_id}).json()
