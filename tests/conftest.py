@@ -1,3 +1,4 @@
+import asyncio
 import os
 import shutil
 from contextlib import AsyncExitStack, closing
@@ -26,6 +27,8 @@ def pytest_configure():
     for field in Settings.model_fields:
         os.environ.pop(Settings.variable(field), None)
     os.environ.update(LITELLM_LOCAL_MODEL_COST_MAP="True", DO_NOT_TRACK="true")
+    # litellm's blocking calls would otherwise make a default loop, which nobody closes.
+    asyncio.set_event_loop(None)
 
 
 @pytest.hookimpl(tryfirst=True)
