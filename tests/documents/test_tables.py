@@ -109,6 +109,21 @@ async def test_a_result_is_right_or_says_why_it_may_not_be(ask, rows, query, exp
     assert expected in " ".join([asked.run.passages[0].text, *asked.run.warnings])
 
 
+@pytest.mark.parametrize("seed", range(6))
+async def test_subtotals_change_no_sum_above_or_below_their_rows(ask, seed):
+    chance, lines, total = random.Random(seed), [], 0
+    for region in REGIONS:
+        group = [(chance.randint(1, 9), chance.randint(-200, 900)) for _ in range(chance.randint(1, 5))]
+        units, revenue = map(sum, zip(*group, strict=True))
+        rows = [f"{region},{one},{other}" for one, other in group]
+        rows.insert(len(rows) * (seed % 2), f"{region} total,{units},{revenue}")
+        lines, total = lines + rows, total + revenue
+    table = "\n".join(["region,units,revenue", *lines])
+    asked = await ask("What is the revenue?", {"sales.csv": table}, query="SELECT SUM(revenue) FROM sales")
+
+    assert f"| --- |\n| {total} |" in asked.evidence
+
+
 async def test_odd_headings_and_cells_stay_data(ask):
     table = 'Name,Name,"2024 ""x""); DROP",Zip\n' + 'a|b,,1,00501\n"c, d",e,2,00502\n' * 3
     query = "SELECT name, zip, SUM(column_2024_x_drop), COUNT(name_2) FROM odd GROUP BY 1"

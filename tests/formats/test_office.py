@@ -203,6 +203,13 @@ def test_a_formula_that_was_never_run_is_reported():
     assert "no saved result" in upload("a.xlsx", xlsx(["a", "b"], [1, "=A2*2"])).unread[0]
 
 
+def test_notes_on_cells_are_reported():
+    book, file = openpyxl.load_workbook(io.BytesIO(xlsx(["a", "b"], [1, 2]))), io.BytesIO()
+    book.active["B2"].comment = openpyxl.comments.Comment("An estimate", "Office")
+    book.save(file)
+    assert upload("a.xlsx", file.getvalue()).unread == ["The notes on its cells were not read."]
+
+
 def test_a_workbook_too_large_to_format_still_has_all_its_rows():
     with zipfile.ZipFile(io.BytesIO(xlsx(["a", "b"], *([n, n / 8] for n in range(500))))) as small:
         parts = {name: small.read(name) for name in small.namelist()}

@@ -54,6 +54,8 @@ def read(file: RawFile, kind: str) -> Page:
     unread = [f"The hidden sheet {name} was left out. Unhide it to have it read." for name in hidden]
     if archive and any(_NEVER_RUN.search(archive.read(name)) for name in _worksheets(archive)):
         unread.append("Some formulas have no saved result, so their cells are empty. Save it again in Excel.")
+    if archive and any(name.startswith("xl/comments") for name in archive.sizes):
+        unread.append("The notes on its cells were not read.")
     return Page(url=file.url, text=text, anchors=anchors, unread=unread)
 
 
