@@ -54,6 +54,9 @@ def terms(text: str) -> list[str]:
     """The content words of a text, folded and stemmed. Unspaced scripts give pairs of characters.
 
     A stop word counts where it is a name: "WHO", "vitamin A", "World War I".
+
+    >>> terms("The colours of vitamin A")
+    ['color', 'vitamin', 'a']
     """
     words = (text.lower() if text.isupper() and text.count(" ") > 2 else text).split()
     is_cached = max(map(len, words), default=0) <= _CACHED_WORD_CHARACTERS
@@ -124,7 +127,11 @@ def shorten(text: str, characters: int) -> str:
 
 
 class WordIndex:
-    """BM25 over texts or their counted terms. Building one only counts, as most serve a single question."""
+    """BM25 over texts or their counted terms. Building one only counts, as most serve a single question.
+
+    >>> [score > 0 for score in WordIndex(["Neap tides are weak.", "The moon"]).scores("tide")]
+    [True, False]
+    """
 
     def __init__(self, texts: Sequence[str | Counter[str]], *, length_penalty: float = 0.75) -> None:
         self.counts = [Counter(terms(text)) if isinstance(text, str) else text for text in texts]

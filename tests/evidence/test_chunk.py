@@ -23,6 +23,14 @@ def chunk(make_context):
     return build
 
 
+@pytest.mark.parametrize(
+    "between", ["```\na\n```\n\nor\n\n```\nb\n```", "| a | b |\n| - | - |\n| 1 | 2 |\n<!-- end -->"]
+)
+async def test_a_word_between_examples_or_a_comment_after_a_table_is_no_heading(chunk, between):
+    passages = await chunk(page("a", f"# Keys\n\n{between}\n\n{filler(4)}"))
+    assert {tuple(passage.heading_path) for passage in passages} == {("Keys",)}
+
+
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 async def test_passages_know_their_headings(chunk, line_end):
     text = "# Guide\n\nIntro.\n\n## Install\n\n### C#\nUse dotnet.\n\nRun\n---\nPress go.\n\n# End #\nBye."

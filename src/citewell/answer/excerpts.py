@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable
 
-from citewell.evidence.selection import repeats
+from citewell.evidence.selection import is_near_copy
 from citewell.records import Chunk, Run
 from citewell.text import terms
 from citewell.urls import is_local
@@ -12,7 +12,7 @@ from citewell.urls import is_local
 # One fact needs few passages, and one that scores this far below the best would only pad the answer.
 _FACT_QUOTES = 3
 _FACT_GAP, _OPEN_GAP = 8.0, 19.0
-# Further down the ranking, what still fits the last few words is a scrap.
+# The answer ends after this many chunks did not fit.
 _MISFITS = 3
 # Numbered steps this near the top are the answer.
 _STEPS_WITHIN = 8
@@ -23,7 +23,7 @@ Excerpt = list[Chunk]
 
 
 def excerpts_of(chunks: list[Chunk], run: Run, fits: Callable[[list[Excerpt]], bool]) -> list[Excerpt]:
-    """`chunks` come as the ranker took them, which gives each part of the question its turn."""
+    """Choose and group the chunks to quote. They come in the ranker's order, where the parts take turns."""
     if run.intent.whole:
         # Each stands for a section or a difference, and none may be left out.
         return _grouped(chunks, [], skips=False)
@@ -61,7 +61,7 @@ def _section(chunk: Chunk) -> tuple[str, str, list[str]]:
 
 
 def _grouped(chosen: list[Chunk], steps: list[Chunk], *, skips: bool = True) -> list[Excerpt]:
-    """An excerpt opens with its best neighbours, or its first step, and may skip to later ones."""
+    """Group adjacent chunks, best group first. With `skips`, later chunks of its section join a group."""
 
     def rank(chunks: Excerpt) -> int:
         return min(map(chosen.index, chunks))
@@ -107,6 +107,6 @@ def _is_on_topic(chunk: Chunk, run: Run) -> bool:
 
 
 def _is_copy(chunk: Chunk, chosen: list[Chunk]) -> bool:
-    """Sites carry the same story. The same words twice in a page, or in two of the user's files, count."""
+    """Whether another site's copy is quoted. The same words in two of the user's files are both kept."""
     others = (one for one in chosen if one.url != chunk.url)
-    return not is_local(chunk.url) and any(repeats(chunk.text, one.text) for one in others)
+    return not is_local(chunk.url) and any(is_near_copy(chunk.text, one.text) for one in others)

@@ -109,7 +109,7 @@ def _shown(chunks: Excerpt, heading: str, answering: str, run: Run) -> str:
 
 
 def _omissions(chunks: Excerpt, run: Run) -> tuple[str, str]:
-    """A part of a list or of the steps must not pass for all of it."""
+    """The ellipses before and after a quote that holds only a part of a list or of the steps."""
     goes_on = any(one.continues and follows(one, chunks[-1]) for one in run.chunks)
     return "…" if chunks[0].continues else "", "…" if goes_on else ""
 

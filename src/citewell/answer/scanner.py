@@ -62,7 +62,13 @@ _NEXT_WORD = re.compile(rf"[ {_STOPS}][^ ,]")
 
 
 class Scanner:
-    """Feed it text, and it returns what is safe to show. It holds back only what may still change."""
+    """Feed it text, and it returns what is safe to show. It holds back only what may still change.
+
+    >>> from citewell.question.parse import parse_request
+    >>> scanner = Scanner(parse_request("Why?"))
+    >>> scanner.feed("It is so [9.9].") + scanner.finish(), scanner.invalid
+    ('It is so.', ['9.9'])
+    """
 
     def __init__(self, run: Run) -> None:
         self.invalid: list[str] = []
@@ -177,8 +183,8 @@ class Scanner:
             case "url":
                 address = token["address"]
                 if self._was_opened(address):
-                    return self._apart("\\") + address
-                return self._apart("`\\") + f"`{address}`" + " " * after.startswith("`")
+                    return self._space_after("\\") + address
+                return self._space_after("`\\") + f"`{address}`" + " " * after.startswith("`")
             case "line_break" if not re.search(r"[^\W\d]|\|", self._before):
                 # Alone on its line it would open a block of HTML, in which no backslash counts.
                 return f"\\{token[0]}"
@@ -211,26 +217,27 @@ class Scanner:
         return rest if rest or not written else self._in_place_of_nothing(after)
 
     def _leads_a_sentence(self, after: str) -> bool:
-        """Small models open a line with its marker, and then each further sentence of that line."""
+        """Whether a marker stands before its sentence, where small models put it."""
         is_first = len(self._before) < _CONTEXT and bool(_LINE_MARGIN.fullmatch(self._before))
         opens = after[:1] == " " and (after[1:].isalnum() or after[1:] in ('"', "“")) and not after.islower()
         return opens and (is_first or bool(self._carried and _ENDS_A_SENTENCE.search(self._before)))
 
     def _in_place_of_nothing(self, after: str) -> str:
-        """The two sides of what is removed must not join into a new word, address or tag."""
+        """What replaces a removed token, so that its two sides do not join into a word, address or tag."""
         if after[:1] in ("", " ") or not self._before:
             return ""
-        return " " if after[0].isascii() and after[0] not in ".,;:!?)*|" else self._apart("<\\")
+        return " " if after[0].isascii() and after[0] not in ".,;:!?)*|" else self._space_after("<\\")
 
     def _link(self, token: re.Match[str], after: str) -> str:
         address, is_image = address_of(token["target"]), token[0].startswith("!")
-        apart = self._apart("<]!`")
+        apart = self._space_after("<]!`")
         label = self._scan(token["label"], len(token["label"]))
         if parse_web_url(address) and self._was_opened(address) and not is_image:
             return f"{apart}[{label}]({address})"
         return apart + label + (" " if after.startswith(tuple("([`")) else "")
 
-    def _apart(self, characters: str) -> str:
+    def _space_after(self, characters: str) -> str:
+        """A space, if the text so far ends with one of these."""
         return " " if self._before.endswith(tuple(characters)) else ""
 
     def _was_opened(self, url: str) -> bool:
@@ -246,7 +253,7 @@ def _written(chunk_ids: list[str]) -> str:
 
 
 def _final_length(text: str) -> int:
-    """How much of a line no later text can change. A token is final once a plain word follows it."""
+    """The length of the line's start that later text cannot change. A token is final once a word follows."""
     tokens = list(_TOKEN.finditer(text))
     growing = [*filter(_may_grow, tokens), *filter(None, [UNFINISHED_MATHS.search(text)])]
     end = _cut_before(text, min((token.start() for token in growing), default=len(text)))

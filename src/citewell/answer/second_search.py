@@ -31,7 +31,7 @@ _LEAST_TOKENS = 1000
 
 
 class FirstAttempt:
-    """An answer that streams as usual, unless it opens by admitting a gap. Then it waits to be released."""
+    """Streams an answer, but buffers one that opens with the gap marker until `release` is called."""
 
     def __init__(self, run: Run, emit: Listener) -> None:
         self.stream = AnswerStream(run, self._pass_on)
@@ -80,7 +80,7 @@ async def search_again(run: Run, model: ChatModel, context: Context) -> tuple[Ru
     known = {chunk.text for chunk in run.chunks}
     if not (new := [passage for passage in side.passages if passage.text not in known]):
         return run, False
-    passages = _by_turns(run, new, await most_tokens(run, context))
+    passages = _interleaved(run, new, await most_tokens(run, context))
     run = run.replace(passages=passages, sources=[], chunks=[], weak_evidence=False)
     for name in _NEEDED[-2:]:
         run = await context.flow[name](run, context)
@@ -96,13 +96,13 @@ async def _next_query(run: Run, shown: list[Chunk], model: ChatModel) -> tuple[R
     try:
         reply = await model.side_call(messages, max_tokens=100, seconds=MODEL_SECONDS, schema=_SCHEMA)
     except ModelFailed:
-        return run, _bridge(run.intent.text, shown)
+        return run, _query_by_rules(run.intent.text, shown)
     written = phrases_in(fields_in(reply.text).get("queries"))
     query = next((query for query in written if set(terms(found)).intersection(terms(query))), "")
-    return run.replace(usage=run.usage + reply.usage), query or _bridge(run.intent.text, shown)
+    return run.replace(usage=run.usage + reply.usage), query or _query_by_rules(run.intent.text, shown)
 
 
-def _bridge(question: str, shown: list[Chunk]) -> str:
+def _query_by_rules(question: str, shown: list[Chunk]) -> str:
     """The new names in the sentence that matches best, and the words of the question that it lacks."""
     asked = set(terms(question))
 
@@ -118,7 +118,7 @@ def _bridge(question: str, shown: list[Chunk]) -> str:
     return as_query(" ".join([*new_names(best)[:_BRIDGING_NAMES], *missing]))
 
 
-def _by_turns(run: Run, new: list[Passage], most: int) -> list[Passage]:
+def _interleaved(run: Run, new: list[Passage], most: int) -> list[Passage]:
     """The best of each search in turn, within the size that the ranker allowed to either."""
     both = [sorted(passages, key=lambda passage: -passage.score) for passages in (run.passages, new)]
     sizes = [sum(passage.token_estimate for passage in passages) for passages in both]

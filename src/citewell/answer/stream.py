@@ -1,4 +1,4 @@
-"""An answer on its way out: reasoning dropped, markers checked, tokens emitted."""
+"""Streams an answer to the listener, without the model's reasoning and with its markers checked."""
 
 import json
 import re
@@ -76,7 +76,7 @@ class AnswerStream:
                 for url in scanner.unopened_urls
             ),
         ]
-        return _reworded(run, answer).replace(
+        return _with_claims_moved(run, answer).replace(
             evidence_gap=run.evidence_gap or _is_a_gap(answer, is_marked=scanner.admits_gap),
             invalid_citations=run.invalid_citations + scanner.invalid,
             detected_urls=list(dict.fromkeys(run.detected_urls + scanner.urls)),
@@ -120,8 +120,8 @@ def with_answer(run: Run, text: str) -> Run:
     return stream.finish(run)
 
 
-def _reworded(run: Run, answer: str) -> Run:
-    """The run with another answer. Each claim moves with its words, or goes with them."""
+def _with_claims_moved(run: Run, answer: str) -> Run:
+    """The run with another answer. Each claim gets its new offsets, or is dropped if its text is gone."""
     if answer == run.answer:
         return run
     claims, done = [], 0
@@ -144,7 +144,7 @@ def _json_in(text: str) -> str:
 
 
 def _is_a_gap(answer: str, *, is_marked: bool) -> bool:
-    """Small models also put the gap's marker beside a cited answer, so there it needs words to confirm it."""
+    """Whether the answer reports a gap. Beside citations the marker is not enough: small models add it."""
     end = next((end for _, end in sentence_spans(answer[:1000])), 0)
     says_so = bool(_SAYS_GAP.search(answer, 0, end))
     if is_marked:

@@ -9,10 +9,10 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from citewell.evidence.markup import without_markup
-from citewell.text import token_weight
+from citewell.text import STOP_WORDS, token_weight
 
 # A label is a short line that heads what follows it, with no markup to say so: a term, a step, a dish.
-Kind = Literal["heading", "label", "prose", "list", "table", "code"]
+BlockKind = Literal["heading", "label", "prose", "list", "table", "code"]
 
 TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[\s|:-]+$")
 
@@ -34,7 +34,7 @@ _MOST_LABELS = 3
 
 
 class Block(NamedTuple):
-    kind: Kind
+    kind: BlockKind
     text: str
     # A heading's level, or the number that a numbered list starts from.
     number: int = 0
@@ -44,7 +44,7 @@ class Block(NamedTuple):
         return self.kind in ("heading", "label")
 
     @property
-    def runs_on(self) -> bool:
+    def is_prose_or_heading(self) -> bool:
         return self.is_heading or self.kind == "prose"
 
 
@@ -53,11 +53,13 @@ def blocks_of(text: str) -> list[Block]:
     blocks: list[Block] = []
     for token in _PARSER.parse("\n".join(lines)):
         if token.map and not token.level:
+            if token.type == "fence" and blocks and _is_lead_in(blocks[-1]):
+                blocks[-1] = Block("prose", blocks[-1].text)
             blocks += _read(token, lines[slice(*token.map)], follows=blocks[-1].text if blocks else "")
     return list(_with_loose_lists(blocks))
 
 
-def leads_on(text: str) -> bool:
+def ends_with_colon(text: str) -> bool:
     return text.endswith((":", "："))
 
 
@@ -68,6 +70,11 @@ def with_code_marked(lines: list[str]) -> Iterator[tuple[str, bool]]:
         is_fence = line.lstrip("> ").startswith(("```", "~~~"))
         yield line, in_code or is_fence
         in_code ^= is_fence
+
+
+def _is_lead_in(block: Block) -> bool:
+    """Before code, "or" and "The same query can be written as" are parts of a sentence, and no labels."""
+    return block.kind == "label" and block.text.split()[-1] in STOP_WORDS
 
 
 def _is_row(line: str) -> bool:
@@ -91,20 +98,20 @@ def _read(token: Token, lines: list[str], follows: str) -> Iterator[Block]:
             yield Block("heading", lines[0].strip(), int(token.tag[1]))
         elif not _NOT_TEXT.match("\n".join(lines)):
             for are_rows, group in groupby(lines, _is_row):
-                own = list(group)
-                yield Block("table" if are_rows else _kind_of(own, follows), "\n".join(own))
+                if not _NOT_TEXT.match(text := "\n".join(own := list(group))):
+                    yield Block("table" if are_rows else _kind_of(own, follows), text)
 
 
 def _outside_code_as_read(lines: list[str]) -> Iterator[str]:
     return ((line if is_code else without_markup(line)).rstrip() for line, is_code in with_code_marked(lines))
 
 
-def _kind_of(lines: list[str], follows: str) -> Kind:
+def _kind_of(lines: list[str], follows: str) -> BlockKind:
     """Plain text has lists without bullets. Wrapped prose differs by lines that start in mid-sentence."""
     size = token_weight("".join(lines)) / len(lines)
     if len(lines) == 1:
         return "label" if size <= _LABEL_TOKENS and not _SENTENCE_END.search(lines[0]) else "prose"
-    are_items = leads_on(follows) or size <= _ITEM_TOKENS
+    are_items = ends_with_colon(follows) or size <= _ITEM_TOKENS
     return "list" if are_items and not any(line.lstrip()[0].islower() for line in lines[1:]) else "prose"
 
 
@@ -120,7 +127,7 @@ def _with_loose_lists(blocks: Sequence[Block]) -> Iterator[Block]:
         run = list(group)
         if not are_short:
             yield from run
-        elif len(run) > (1 if leads_on(before) else _MOST_LABELS):
+        elif len(run) > (1 if ends_with_colon(before) else _MOST_LABELS):
             yield Block("list", "\n".join(block.text for block in run))
         else:
             yield from (Block("prose", one.text) if _NOT_A_LABEL.match(one.text) else one for one in run)

@@ -7,21 +7,15 @@ from citewell.evidence.lexical import freshness
 from citewell.records import Intent, Passage, Run
 from citewell.text import terms
 
-# A fact is settled by a passage of these log-odds. So much lower, and it is treated as an open question.
+# A passage with these log-odds settles a fact. This range below them, the question counts as open.
 _SETTLED_ODDS, _DOUBTFUL_RANGE = 10.0, 2.0
 # A topic's few words are in many passages. Each further word that one passage matches points to a detail.
 TOPIC_WORDS, _ODDS_PER_WORD = 3, 2.0
-_UNJUDGED = 0.2
+_BREADTH_WITHOUT_A_MODEL = 0.2
 
-# Beside a passage's score.
-OPENING = 5.0
-ON_TOPIC_OPENING = 8.0
-LIST = 4.0
-ROWS_IN_RANGE = 25.0
-# A passage is lifted this far towards the score of the one before it, which may introduce it.
-FOLLOWS = 0.5
-_OPENING_PASSAGES, _LEAD_PASSAGES = 3, 8
-_ON_TOPIC_SECTION = 0.5
+# Added to the score of: the opening of a page on the topic, a matching list, rows within the years asked for.
+LEAD, LIST, ROWS_IN_RANGE = 8.0, 4.0, 25.0
+_LEAD_PASSAGES = 8
 _NEWS_FIRST = 1.5
 _SHORTEST_RANGE = 3
 _LINE_IN_A_BLOCK = re.compile(r"[^\n]\n(?!\n)")
@@ -37,57 +31,38 @@ def breadth(intent: Intent, best_odds: float | None, matched_words: int) -> floa
     if intent.kind == "open":
         return 1
     if best_odds is None:
-        return _UNJUDGED
+        return _BREADTH_WITHOUT_A_MODEL
     confidence = best_odds + _ODDS_PER_WORD * max(matched_words - TOPIC_WORDS, 0)
     return min(max((_SETTLED_ODDS - confidence) / _DOUBTFUL_RANGE, 0), 1)
 
 
 def scores_for_many_points(passages: Sequence[Passage], question: str, run: Run) -> list[float]:
-    """A topic's main points seldom repeat the question's words. They stand in openings and in lists."""
+    """Scores for an open question, whose points seldom repeat its words but stand in openings and lists."""
     asked = set(terms(question))
-    names = {name for passage in passages for name in (passage.title, "".join(passage.heading_path[-1:]))}
-    on_topic = {name: len(asked.intersection(terms(name))) / (len(asked) or 1) for name in names}
-    by_place = {(passage.url, passage.position): passage.score for passage in passages}
-    places = _places(passages)
-
-    def bonus(passage: Passage, fresh: float) -> float:
-        if (place := places.get((passage.url, passage.position))) is None:
-            # A list that says nothing of the question is a box of facts or a menu.
-            beyond_title = asked.difference(terms(passage.title))
-            said = terms(" ".join([*passage.heading_path, passage.text]))
-            return LIST * bool(beyond_title.intersection(said)) + ROWS_IN_RANGE * _share_in_range(
-                passage, run.intent.years
-            )
-        (at, in_section), share, weight = place, on_topic[passage.title], 1.0
-        if run.intent.freshness != "any":
-            # A current page opens with its news, and an old one with an old story.
-            weight = _NEWS_FIRST * fresh
-        elif (own := on_topic["".join(passage.heading_path[-1:])]) > max(share, _ON_TOPIC_SECTION):
-            share, at = own, in_section
-        lead = ON_TOPIC_OPENING * share**2 / (1 + at / _LEAD_PASSAGES)
-        return weight * (OPENING / (1 + at / _OPENING_PASSAGES) + lead)
-
-    return [
-        passage.score
-        + bonus(passage, fresh)
-        + FOLLOWS * max(by_place.get((passage.url, passage.position - 1), passage.score) - passage.score, 0)
-        for passage, fresh in zip(passages, freshness(passages, run), strict=True)
-    ]
-
-
-def _places(passages: Sequence[Passage]) -> dict[tuple[str, int], tuple[int, int]]:
-    """How far each passage of prose is from the first prose of its page, and of its section."""
-    places: dict[tuple[str, int], tuple[int, int]] = {}
-    starts: dict[tuple[str, ...], int] = {}
+    on_topic = {title: len(asked.intersection(terms(title))) for title in {each.title for each in passages}}
+    first_prose: dict[str, int] = {}
     for passage in sorted(passages, key=lambda passage: passage.position):
         if not _is_a_list_or_table(passage.text):
-            url, at = passage.url, passage.position
-            page, section = (
-                starts.setdefault((url,), at),
-                starts.setdefault((url, "", *passage.heading_path), at),
-            )
-            places[url, at] = at - page, at - section
-    return places
+            first_prose.setdefault(passage.url, passage.position)
+
+    def bonus(passage: Passage, fresh: float) -> float:
+        if _is_a_list_or_table(passage.text):
+            # A list that says nothing of the question is a box of facts or a menu.
+            said = terms(" ".join([*passage.heading_path, passage.text]))
+            matches = bool(asked.difference(terms(passage.title)).intersection(said))
+            return LIST * matches + ROWS_IN_RANGE * _share_in_range(passage, run.intent.years)
+        # A current page opens with its news, and an old one with an old story.
+        weight = 1 if run.intent.freshness == "any" else _NEWS_FIRST * fresh
+        share, depth = (
+            on_topic[passage.title] / (len(asked) or 1),
+            passage.position - first_prose[passage.url],
+        )
+        return weight * LEAD * share**2 / (1 + depth / _LEAD_PASSAGES)
+
+    return [
+        passage.score + bonus(passage, fresh)
+        for passage, fresh in zip(passages, freshness(passages, run), strict=True)
+    ]
 
 
 def _is_a_list_or_table(text: str) -> bool:
@@ -95,7 +70,7 @@ def _is_a_list_or_table(text: str) -> bool:
 
 
 def _share_in_range(passage: Passage, years: Sequence[int]) -> float:
-    """Of a table's years, the share within a range. Its rows have few of the question's words."""
+    """The share of a table's years that the question asks for. Its rows have few of the question's words."""
     if len(years) < _SHORTEST_RANGE:
         return 0
     rows = (line for line in passage.text.splitlines() if line.endswith("|"))

@@ -1,6 +1,6 @@
 """How many tokens of page text the writer gets."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from citewell.records import Passage, Run
 from citewell.stage import Context
@@ -52,5 +52,20 @@ async def most_tokens(run: Run, context: Context, option: int = 0) -> int:
     return max(round(room / (1 + LABEL_SHARE)), _FEWEST_TOKENS)
 
 
+def fair_share(sizes: Sequence[int], total: int) -> int:
+    """The cap that divides a total among items, where the small ones leave their rest to the large.
+
+    >>> fair_share([10, 500, 900], 300)
+    145
+    """
+    left = total
+    for done, size in enumerate(sorted(sizes)):
+        if size > (share := left // (len(sizes) - done)):
+            return share
+        left -= size
+    return total
+
+
 def needed_tokens(breadth: float) -> int:
+    """The budget for a question's breadth, from 0 for one fact to 1 for many points."""
     return round(FACT_TOKENS + breadth * (OPEN_TOKENS - FACT_TOKENS))

@@ -5,10 +5,10 @@ import asyncio
 from pydantic import Field
 
 from citewell.dates import split_leading_date
+from citewell.evidence.budget import fair_share
 from citewell.evidence.cut import Split, cut
 from citewell.evidence.documents.tables import abridged
-from citewell.evidence.fair_share import fair_share
-from citewell.evidence.matches import matches_of, moved
+from citewell.evidence.lexical import matches_of
 from citewell.evidence.sections import sections_of
 from citewell.records import Intent, Page, Passage, Run
 from citewell.stage import Context, Options, stage
@@ -19,6 +19,7 @@ from citewell.urls import is_local
 MOST_PASSAGES = 1200
 _OPENING_SHARE = 0.1
 _TITLE_CHARACTERS = 160
+_SAMPLE_CHARACTERS = 40
 
 
 class ChunkOptions(Options):
@@ -51,7 +52,12 @@ async def build_chunks(run: Run, options: ChunkOptions, context: Context) -> Run
 def passages_of(
     page: Page, options: ChunkOptions | None = None, *, from_snippet: bool = False
 ) -> list[Passage]:
-    """All of a page's passages, in order."""
+    """All of a page's passages, in order.
+
+    >>> page = Page(url="https://example.com/", text="# Tides\\n\\nThe moon pulls the sea.")
+    >>> passages_of(page)[0].heading_path
+    ['Tides']
+    """
     options = options or ChunkOptions()
     title = shorten(page.title, _TITLE_CHARACTERS)
     overlap = min(options.overlap_tokens, options.chunk_tokens // 2)
@@ -87,12 +93,9 @@ def _passages(run: Run, options: ChunkOptions) -> list[Passage]:
     ]
     by_page += [passages_of(page, options, from_snippet=True) for page in _snippet_pages(run)]
     # People do ask what their own document cites.
+    given = run.intent.documents
     by_page = [
-        [
-            one
-            for one in passages
-            if not one.is_reference or is_local(one.url) or one.url in run.intent.documents
-        ]
+        [one for one in passages if not one.is_reference or is_local(one.url) or one.url in given]
         for passages in by_page
     ]
     most = max(fair_share([len(passages) for passages in by_page], MOST_PASSAGES), 2)
@@ -104,14 +107,31 @@ def _passages(run: Run, options: ChunkOptions) -> list[Passage]:
 
 
 def _with_matches_in_place(run: Run, options: ChunkOptions) -> Run:
-    """The index counts the passages of a whole page, cut by the default options."""
+    """Renumber the index's matches, which refer to the passages of a whole page in the default cut."""
     matches = matches_of(run)
     for page in run.pages:
         if page.url in matches and abridged(page, run.intent) is not page:
             matches[page.url] = {}
         elif page.url in matches and options != ChunkOptions():
-            matches[page.url] = moved(matches[page.url], passages_of(page), passages_of(page, options))
+            matches[page.url] = _moved(matches[page.url], passages_of(page), passages_of(page, options))
     return run.replace(results=[each.replace(matches=matches.get(each.url, {})) for each in run.results])
+
+
+def _moved(matches: dict[int, float], indexed: list[Passage], recut: list[Passage]) -> dict[int, float]:
+    """Give each recut passage the best score of the indexed passages that it overlaps."""
+    matched = [(_sample(each), matches[each.position]) for each in indexed if each.position in matches]
+    found = {}
+    for passage in recut:
+        line, middle = _sample(passage)
+        if scores := [score for (text, its), score in matched if middle in text or its in line]:
+            found[passage.position] = max(scores)
+    return found
+
+
+def _sample(passage: Passage) -> tuple[str, str]:
+    """Its text on one line, and enough of the middle of that to tell it from other passages."""
+    line = " ".join(passage.text.split())
+    return line, line[max(len(line) - _SAMPLE_CHARACTERS, 0) // 2 :][:_SAMPLE_CHARACTERS]
 
 
 def _dated(page: Page, run: Run) -> Page:
@@ -132,11 +152,8 @@ def _snippet_pages(run: Run) -> list[Page]:
     """Results whose snippet stands in for a page. One that a filter turned away has no stand-in."""
     reasons = {page.url: page.failure_reason for page in run.pages}
     # A page that was merely late adds its snippet to the pages that came. Alone, snippets are no answer.
-    late = (
-        {url for url, reason in reasons.items() if reason == "not_waited_for"}
-        if None in reasons.values()
-        else ()
-    )
+    any_came = None in reasons.values()
+    late = {url for url, reason in reasons.items() if reason == "not_waited_for" and any_came}
     filtered = ("blocked_domain", "outside_dates", "other_language")
     settled = {url for url, reason in reasons.items() if reason is None or reason in filtered}
     return [

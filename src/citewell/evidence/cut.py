@@ -6,7 +6,7 @@ from itertools import groupby, pairwise, takewhile
 from textwrap import dedent
 from typing import Literal, NamedTuple
 
-from citewell.evidence.blocks import TABLE_RULE, Block, blocks_of, leads_on, with_code_marked
+from citewell.evidence.blocks import TABLE_RULE, Block, blocks_of, ends_with_colon, with_code_marked
 from citewell.text import UNSPACED, sentence_spans, token_weight
 
 Split = Literal["heading", "paragraph", "sentence", "fixed"]
@@ -42,12 +42,12 @@ def cut(blocks: Sequence[Block], split: Split, size: int, overlap: int = 0) -> l
     lead = "".join(f"{heading}\n\n" for heading in headings)
     pieces: list[Piece] = []
     last_step = None
-    for runs_on, group in groupby(blocks[len(headings) :], lambda block: block.runs_on):
-        if runs_on:
+    for is_prose, group in groupby(blocks[len(headings) :], lambda block: block.is_prose_or_heading):
+        if is_prose:
             first, *rest = _prose([block.text + "\n\n" for block in group], split, size, overlap) or [""]
             pieces += [Piece(lead + first), *map(Piece, rest)]
             last = pieces[-1].text
-            introduces = token_weight(last) <= size / 3 or leads_on(last)
+            introduces = token_weight(last) <= size / 3 or ends_with_colon(last)
             lead = pieces.pop().text + "\n\n" if introduces else ""
             continue
         for block in group:

@@ -1,27 +1,24 @@
-"""The cheap first pass: word matching, and what is known of a passage before it is read."""
+"""The first ranking, without a model: BM25, plus priors such as the page's rank and date."""
 
 import math
 import re
 from collections import Counter
 from collections.abc import Sequence
 
-from citewell.evidence.matches import matches_of
 from citewell.languages import detect_language
-from citewell.records import Intent, Passage, Result, Run
+from citewell.records import Intent, Passage, Run
 from citewell.text import WordIndex, shorten, terms
 
 # Each signal runs from 0 to 1, except the page's rank, which counts by its logarithm.
 WORDS = 3.0
 WORDS_WITH_HEADINGS = 3.0
 PAGE_RANK = 0.45
-OPENING = 0.4
 ON_TOPIC_OPENING = 3.0
 ON_TOPIC_HEADING = 2.0
 # A neighbouring entry that mentions the term often reads more like an answer than the term's own entry does.
 NAMED_ENTRY = 6.0
 SNIPPET = 1.0
 SUBSTANCE = 1.5
-AGREEMENT = 0.7
 FRESHNESS = 1.5
 FRESHNESS_WHEN_ASKED = 3.0
 REFERENCE = 3.0
@@ -29,7 +26,6 @@ REFERENCE = 3.0
 INDEX_MATCH = 40.0
 
 _IDENTIFIER = re.compile(r"\W*(?:\w+\.)*?([^\W\d]\w*[_.]\w+)(?:[`(\s]|$)")
-_AGREED_TERMS = 6
 # BM25 favours short texts, but one of fewer tokens than this is a stray label more often than a statement.
 _SUBSTANTIAL_TOKENS = 40
 _FRESH_DAYS = 30
@@ -50,7 +46,7 @@ class LexicalRanker:
         self._priors = self._priors_of(run, asked, passages)
 
     def scores(self, queries: Sequence[str]) -> list[float]:
-        words, headed = _matches(self._texts, queries), _matches(self._headed, queries)
+        words, headed = _bm25(self._texts, queries), _bm25(self._headed, queries)
         signals = zip(words, headed, self._priors, strict=True)
         return [WORDS * own + WORDS_WITH_HEADINGS * above + prior for own, above, prior in signals]
 
@@ -68,26 +64,23 @@ class LexicalRanker:
         ranks = {url: place for place, url in enumerate(urls, 1)}
         ranks |= {result.url: place for place, result in enumerate(results, 1)}
         snippets = {result.url: set(terms(result.snippet)) for result in results}
-        agreement = _agreement_with(results, asked, self._texts)
         freshness_weight = FRESHNESS_WHEN_ASKED if asked.freshness != "any" else FRESHNESS
         on_topic = self._title_matches(asked, {name for passage in passages for name in _names(passage)})
         matches, priors = matches_of(run), []
         best_match = max((score for own in matches.values() for score in own.values()), default=0)
         named = {name for name in on_topic if _is_named(name, asked.text)}
-        signals = zip(passages, self._texts.counts, agreement, freshness(passages, run), strict=True)
-        for passage, counts, agreed, fresh in signals:
+        signals = zip(passages, self._texts.counts, freshness(passages, run), strict=True)
+        for passage, counts, fresh in signals:
             title, heading = _names(passage)
             snippet = snippets.get(passage.url, set())
             matched = matches[passage.url].get(passage.position, 0) if passage.url in matches else best_match
             priors.append(
-                OPENING / (1 + passage.position)
-                + ON_TOPIC_OPENING * on_topic[title] / (1 + passage.position / _OPENING_PASSAGES)
+                ON_TOPIC_OPENING * on_topic[title] / (1 + passage.position / _OPENING_PASSAGES)
                 + ON_TOPIC_HEADING * on_topic[heading]
                 + NAMED_ENTRY * (heading in named)
                 - PAGE_RANK * math.log(1 if passage.url in asked.documents else ranks[passage.url])
                 + SNIPPET * (len(counts.keys() & snippet) / (len(snippet) or 1)) ** 2
                 + SUBSTANCE * min(passage.token_estimate / _SUBSTANTIAL_TOKENS, 1)
-                + AGREEMENT * agreed
                 + freshness_weight * fresh
                 - REFERENCE * passage.is_reference
                 - INDEX_MATCH * (best_match - matched)
@@ -120,17 +113,9 @@ def _is_named(heading: str, question: str) -> bool:
     return bool(identifier and re.search(rf"\b{re.escape(identifier[1])}\b", question, re.IGNORECASE))
 
 
-def _agreement_with(results: Sequence[Result], asked: Intent, index: WordIndex) -> list[float]:
-    """How much each text holds of the words that several results share and the question lacks.
-
-    When most headlines name the same person, that name is likely to be the answer.
-    """
-    known = set(terms(" ".join(asked.queries)))
-    shown = (dict.fromkeys(terms(f"{result.title} {result.snippet}")) for result in results)
-    shared = Counter(term for words in shown for term in words if term not in known)
-    weights = {term: (count - 1) * index.idf(term) for term, count in shared.most_common(_AGREED_TERMS * 5)}
-    best = sorted(weights, key=lambda term: -weights[term])[:_AGREED_TERMS]
-    return _scaled([sum(weights[term] for term in best if term in counts) for counts in index.counts])
+def matches_of(run: Run) -> dict[str, dict[int, float]]:
+    """The scores that the folder's index gave, by a passage's URL and position."""
+    return {result.url: result.matches for result in run.results if result.matches}
 
 
 def freshness(passages: Sequence[Passage], run: Run) -> list[float]:
@@ -158,7 +143,7 @@ def _scaled(scores: Sequence[float]) -> list[float]:
     return [score / best for score in scores]
 
 
-def _matches(index: WordIndex, queries: Sequence[str]) -> list[float]:
-    """Matching one query well counts, since a translation is all that matches in its language."""
+def _bm25(index: WordIndex, queries: Sequence[str]) -> list[float]:
+    """From 0 to 1. The best query counts most, since only a translation matches a page in its language."""
     by_query = [_scaled(index.scores(query)) for query in queries]
     return _scaled([max(scores) + sum(scores) / len(scores) for scores in zip(*by_query, strict=True)])

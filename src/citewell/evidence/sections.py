@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from citewell.evidence.blocks import Block, blocks_of, leads_on
+from citewell.evidence.blocks import Block, blocks_of, ends_with_colon
 from citewell.records import Anchor, Page
 from citewell.text import shorten
 
@@ -84,7 +84,7 @@ def _without_contents(placed: list[tuple[str, Block]]) -> Iterator[tuple[str, Bl
     last_places = {_name(block.text): place for place, (_, block) in enumerate(placed) if block.is_heading}
     before = ""
     for place, (anchor, block) in enumerate(placed):
-        is_list = block.kind == "list" and not leads_on(before)
+        is_list = block.kind == "list" and not ends_with_colon(before)
         entries = block.text.splitlines() if is_list else []
         listed = sum(last_places.get(_name(entry), 0) > place for entry in entries)
         if listed < max(len(entries) * _LEAST_LISTED, 2):

@@ -9,8 +9,8 @@ import numpy as np
 
 from citewell.evidence.blocks import blocks_of
 from citewell.evidence.budget import LABEL_SHARE, label_tokens, source_tokens
-from citewell.evidence.coverage import Coverage
 from citewell.evidence.cut import WHOLE_BLOCK_SIZES, cut
+from citewell.evidence.novelty import Novelty
 from citewell.records import Passage
 from citewell.text import estimate_tokens, terms
 from citewell.urls import is_local
@@ -24,7 +24,7 @@ WHOLE_TOKENS = 350
 
 _CANDIDATES = 400
 _LEAST_LABEL_TOKENS = 200
-# Further down a ranking, what still fits the last few tokens is a scrap.
+# A lane ends after this many passages did not fit, as what fits further down is of little use.
 _MISFITS = 5
 _COPIED_SHARE = 0.9
 _TELLING_WORD = re.compile(r"\d+|\b(?:no|not|never|cannot)\b|n['’]t\b|[不没未]", re.IGNORECASE)
@@ -34,7 +34,7 @@ Place = tuple[str, int]
 
 @dataclass(frozen=True)
 class Lane:
-    """Passages, best first, that are owed a share of the budget. With no query, their order is final."""
+    """A ranking of passages, best first, with its share of the budget. With no query, its order is final."""
 
     passages: list[Passage]
     query: str = ""
@@ -63,7 +63,7 @@ def fill(lanes: Sequence[Lane], tokens: int, *, for_coverage: bool = False) -> l
 
 
 class _Queue:
-    """A lane's passages, whose worth changes with each one that is taken."""
+    """A lane's waiting passages. Their scores are updated each time a passage is chosen."""
 
     def __init__(self, lane: Lane, for_coverage: bool) -> None:
         self.lane = lane
@@ -73,21 +73,21 @@ class _Queue:
         self._rows = {_place(passage): row for row, passage in enumerate(passages)}
         self._scores = np.array([passage.score if lane.query else 0.0 for passage in passages])
         self._waiting = np.ones(len(passages), bool)
-        self._coverage = Coverage(passages) if for_coverage and lane.query else None
+        self._novelty = Novelty(passages) if for_coverage and lane.query else None
 
     @property
     def is_open(self) -> bool:
         return self.misfits < _MISFITS and bool(self._waiting.any())
 
     def pop(self) -> Passage:
-        novelty = NOVELTY * self._coverage.gains() if self._coverage and self.spent else 0
+        novelty = NOVELTY * self._novelty.gains() if self._novelty and self.spent else 0
         row = int(np.where(self._waiting, self._scores + novelty, -np.inf).argmax())
         self._waiting[row] = False
         return self._passages[row]
 
     def note(self, taken: Passage) -> None:
-        if self._coverage:
-            self._coverage.add(taken)
+        if self._novelty:
+            self._novelty.add(taken)
         if (own := self._rows.get(_place(taken))) is None:
             return
         self._waiting[own] = False
@@ -98,6 +98,8 @@ class _Queue:
 
 
 class _Chosen:
+    """The evidence so far, and the tokens left for its text and its labels."""
+
     def __init__(self, passages: Sequence[Passage], tokens: int) -> None:
         self.taken: list[Passage] = []
         self.text_left = tokens
@@ -136,17 +138,21 @@ class _Chosen:
         return (url, position) in self._by_place and self._by_place[url, position].continues
 
     def _is_mirrored(self, passage: Passage) -> bool:
-        """The same words under another title or heading, or in another of the user's files, say more."""
+        """Whether another web page with the same title and heading has given a near copy."""
         return not is_local(passage.url) and any(
             (other.title, other.heading_path) == (passage.title, passage.heading_path)
             and other.url != passage.url
-            and repeats(passage.text, other.text)
+            and is_near_copy(passage.text, other.text)
             for other in self.taken
         )
 
 
-def repeats(text: str, known: str) -> bool:
-    """Whether a text is a near copy. One that differs in a number or a negation is not."""
+def is_near_copy(text: str, known: str) -> bool:
+    """Whether a text is a near copy. One that differs in a number or a negation is not.
+
+    >>> is_near_copy("The lock is 40 m long.", "The lock is 45 m long.")
+    False
+    """
     pairs, known_pairs = (set(pairwise(terms(each))) or {(each, "")} for each in (text, known))
     telling, known_telling = (set(_TELLING_WORD.findall(each.lower())) for each in (text, known))
     return len(pairs & known_pairs) >= len(pairs) * _COPIED_SHARE and telling == known_telling

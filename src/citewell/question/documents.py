@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from heapq import nlargest
 from pathlib import PurePosixPath
 from typing import Literal
 from urllib.parse import unquote
@@ -33,6 +34,7 @@ class Documents:
 
 
 async def documents_meant(run: Run, context: Context) -> Documents:
+    """The uploads, links and named files of the folder that the run's message is about."""
     ages = {url: upload.turns_ago for url, upload in zip(uploads_of(run), run.uploads, strict=True)}
     asked = [*(turn.content for turn in run.request.history if turn.role == "user"), run.request.query]
     # A flow that only lists results would have none for a file that counts as given.
@@ -51,34 +53,37 @@ async def documents_meant(run: Run, context: Context) -> Documents:
 async def _meant(
     asked: Sequence[str], links: list[str], ages: Mapping[str, int], run: Run, context: Context
 ) -> Documents:
-    """What the last of `asked` is about. `ages` says how many turns before it each file came."""
+    """The documents that the last of `asked` is about. `ages` is how many turns earlier each file came."""
     message, new = asked[-1], [url for url, age in ages.items() if age == 0]
     earlier = [url for url, age in ages.items() if age > 0]
     said, text = words(message), search_text(message)
+    compares = known.COMPARISON.intersection(said)
     named = [url for url in earlier if _name(url).casefold() in message.casefold()]
     points = _points_at(said, known.FILE) or bool(named)
+    # The message brings documents. Earlier ones join if it names them, or compares one new one with nothing.
     if new or links:
-        beside = _points_at(said, known.FILE | known.TEXT | {"one"}, by=known.OTHER) or (
-            len(new + links) == 1 and known.COMPARISON.intersection(said) and not names(text)
-        )
+        points_back = _points_at(said, known.FILE | known.TEXT | {"one"}, by=known.OTHER)
+        beside = points_back or (len(new + links) == 1 and compares and not names(text))
         linked = [url for turn in asked[:-1] for url in find_urls(turn)]
         urls = list(dict.fromkeys([*(named or ([*earlier, *linked] if beside else [])), *new, *links]))
         if not new:
             return Documents(urls, alone=not subject(message))
         # A name that the files lack must be looked up, unless the question is what they say of it.
-        elsewhere = known.COMPARISON.intersection(said) or not (points or is_follow_up(message))
+        elsewhere = compares or not (points or is_follow_up(message))
         return Documents(urls, not (elsewhere and await _lack_a_name(urls, text, run, context)))
+    # It points to earlier files: "the document", "the first file".
     if earlier and points:
         latest = [url for url in earlier if ages[url] == min(ages[url] for url in earlier)]
-        several = (known.OTHER | known.COMPARISON).intersection(said) or subject(message)
-        first = earlier[:1] if "first" in said and not known.COMPARISON.intersection(said) else []
+        several = compares or known.OTHER.intersection(said) or subject(message)
+        first = earlier[:1] if "first" in said and not compares else []
         return Documents(named or first or (earlier if several else latest), alone=True)
+    # A follow-up is about what the message before it was about.
     if move_of(message) != "ask" or is_follow_up(message):
         if len(asked) == 1:
             return Documents(earlier, alone=bool(earlier))
         before = {url: age - 1 for url, age in ages.items() if age > 0}
         meant = await _meant(asked[:-1], find_urls(asked[-2]), before, run, context)
-        if meant.urls and known.COMPARISON.intersection(said):
+        if meant.urls and compares:
             alone = meant.alone and not await _lack_a_name(earlier, text, run, context)
             return Documents(list(dict.fromkeys([*earlier, *meant.urls])), alone)
         return meant
@@ -86,7 +91,7 @@ async def _meant(
 
 
 async def _by_content(question: str, files: list[str], run: Run, context: Context) -> Documents:
-    """Files from earlier turns answer alone where they plainly can, and beside a search where they may."""
+    """The earlier files whose text matches the question. With a partial match, the web is searched too."""
     if run.request.disable_search:
         return Documents(files, alone=True)
     if await _lack_a_name(files, question, run, context):
@@ -100,12 +105,8 @@ async def _by_content(question: str, files: list[str], run: Run, context: Contex
     ]
     index = await asyncio.to_thread(WordIndex, [text for _, text in pieces])
     scores, wanted = index.scores(question), set(terms(" ".join(subject(question))))
-    best = sorted(filter(scores.__getitem__, range(len(pieces))), key=lambda place: -scores[place])[
-        :_SHORTLIST
-    ]
-    share = max(
-        (len(wanted & index.counts[place].keys()) / len(wanted) for place in best if wanted), default=0
-    )
+    best = nlargest(_SHORTLIST, filter(scores.__getitem__, range(len(pieces))), key=scores.__getitem__)
+    share = max((len(wanted & index.counts[place].keys()) for place in best), default=0) / (len(wanted) or 1)
     judged = await relevance(question, [pieces[place][1] for place in best], "local", context)
     plainly = share > 0.6 or max(judged.scores or [0]) > 0
     urls = [url for url in files if any(pieces[place][0] == url for place in best)]
@@ -121,7 +122,7 @@ async def _texts(urls: list[str], run: Run, context: Context) -> dict[str, str]:
 
 
 async def _lack_a_name(files: list[str], question: str, run: Run, context: Context) -> bool:
-    """Files that could not be read lack nothing: their failure is the answer."""
+    """Whether the question has a name that no file holds. False if no file could be read."""
     wanted = subject(" ".join(names(question)).casefold())
     if not wanted or run.request.disable_search:
         return False

@@ -1,4 +1,4 @@
-"""Request Parser: read a message in the light of its conversation."""
+"""Request Parser: resolve a message against its conversation."""
 
 from typing import Literal
 
@@ -35,7 +35,7 @@ async def resolve_follow_up(run: Run, options: FollowUpOptions, context: Context
         new = [upload for upload in run.uploads if not upload.turns_ago]
         history = run.request.history if options.follow_ups != "off" else []
         return understand(run.with_request(run.request.replace(history=history)).replace(uploads=new))
-    run = await _read(_repeated(with_permitted_evidence(run, context.settings)), context)
+    run = await _resolved(_repeated(with_permitted_evidence(run, context.settings)), context)
     if options.follow_ups == "model" and context.chat_model and may_follow_up(run):
         run = await context.runtime.get(ModelPlanner).improve(run, context.chat_model, MODEL_SECONDS)
         run = understand(run.replace(plan=None))
@@ -43,7 +43,7 @@ async def resolve_follow_up(run: Run, options: FollowUpOptions, context: Context
 
 
 def may_follow_up(run: Run) -> bool:
-    """The rules miss some follow-ups, so only an English question that names its subject is surely none."""
+    """False only for a sure new question: one in English that has a name and refers to nothing earlier."""
     request = run.request
     if not request.history or run.intent.needs != "search" or request.urls or _brings_files(run):
         return False
@@ -51,7 +51,7 @@ def may_follow_up(run: Run) -> bool:
 
 
 def _repeated(run: Run) -> Run:
-    """ "Try again" is the request before it, made once more."""
+    """Replace "try again" with the request before it."""
     request, back = run.request, 0
     while not _brings_files(run) and move_of(request.query) == "repeat":
         asked = [place for place, turn in enumerate(request.history) if turn.role == "user"]
@@ -67,7 +67,8 @@ def _repeated(run: Run) -> Run:
     return run.with_request(request).replace(question=request.query, uploads=uploads, language=language)
 
 
-async def _read(run: Run, context: Context) -> Run:
+async def _resolved(run: Run, context: Context) -> Run:
+    """Set the standalone question, the documents that it is about, and what it needs."""
     request, message = run.request, run.request.query
     earlier = [turn.content for turn in request.history if turn.role == "user"]
     move = move_of(message, " ".join(turn.content for turn in request.history[-2:]))
@@ -83,9 +84,8 @@ async def _read(run: Run, context: Context) -> Run:
     said = set(words(message))
     reworks = move == "rework" and not _brings_files(run)
     summarises = said & known.SUMMARY and not said & {"that", "answer"}
-    if documents.urls and (
-        (said & (known.FILE | known.TEXT) and not said & known.PRONOUN) or (reworks and summarises)
-    ):
+    names_a_document = said & (known.FILE | known.TEXT) and not said & known.PRONOUN
+    if documents.urls and (names_a_document or (reworks and summarises)):
         # It is about the documents themselves, whatever the last question was.
         run = run.replace(question=message)
     elif reworks and has_evidence_to_rework(request.history):

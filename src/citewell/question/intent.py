@@ -1,4 +1,4 @@
-"""A run's intent, from its standalone question and its plan."""
+"""The intent, which is the one reading of the question that later stages use, and a plan by rules."""
 
 import re
 from collections.abc import Iterable
@@ -38,19 +38,19 @@ _AMOUNTS = frozenset(["many", "much", "old", "long", "often", "big", "tall", "hi
 
 
 def understand(run: Run) -> Run:
-    """The run with its intent in step with its question and its plan, which any node may have changed."""
+    """Derive `run.intent` again from the question and the plan, which any node may have changed."""
     request, before = run.request, run.intent
     text, documents = _shortened(search_text(run.question)), given_urls(run)
     plan = run.plan or plan_by_rules(run)
     labels = [label for label in plan.parts if terms(label)]
     has_nothing_to_find = documents and not subject(run.question) and not request.more_queries
-    is_off = before.needs == "search" and (request.disable_search or has_nothing_to_find)
+    skips_search = before.needs == "search" and (request.disable_search or has_nothing_to_find)
     whole = whole_of(run.question, documents)
     intent = before.replace(
         text=text,
         queries=list(dict.fromkeys([text, *plan.queries])),
         parts=[_part(label, labels, plan.queries, text) for label in labels],
-        needs="documents" if is_off else before.needs,
+        needs="documents" if skips_search else before.needs,
         freshness=_freshness(run),
         years=_years(text),
         kind="open" if labels or whole or not _may_be_one_fact(run.question) else "fact",
@@ -61,6 +61,7 @@ def understand(run: Run) -> Run:
 
 
 def plan_by_rules(run: Run, most: int = MAX_QUERIES) -> Plan:
+    """The caller's own queries, or else one for the whole question and one for each of its parts."""
     text = search_text(run.question)
     if run.request.more_queries:
         return Plan(
@@ -75,6 +76,7 @@ def plan_by_rules(run: Run, most: int = MAX_QUERIES) -> Plan:
 
 
 def distinct(queries: Iterable[str]) -> list[str]:
+    """The queries without repeats that differ only in case or in a closing mark."""
     first: dict[str, str] = {}
     for query in filter(None, queries):
         first.setdefault(query.casefold().strip("?？.。 "), query)
@@ -98,38 +100,27 @@ def _years(question: str) -> list[int]:
 
 
 def _may_be_one_fact(question: str) -> bool:
-    """It asks once, for one thing. Evidence Ranker then sees whether a passage settles it."""
+    """Whether it asks once, for one thing. Evidence Ranker then checks that a passage settles it."""
     said = words(question)
-    asking = [pair for pair in pairwise([*said, ""]) if pair[0] in known.QUESTION]
-    if not asking:
-        return any(word in question for word in "哪几") or "多少" in question
-    word, after = asking[0]
+    pairs = list(pairwise([*said, ""]))
+    word, after = next((pair for pair in pairs if pair[0] in known.QUESTION), ("", ""))
+    if not word:
+        return any(asks in question for asks in ("哪", "几", "多少"))
     asks_for_a_thing = (word in _ASKS_FOR_A_THING and after not in _OPEN_VERBS) or after in _AMOUNTS
     # "What is Firecrawl?" and "Who was Ada Lovelace?" ask for all that is known.
     only_names_it = word in ("what", "who") and after in ("is", "was") and len(said) <= 4
     # "What happened to…", "What's going on with…"
     asks_for_events = word == "what" and after.endswith(("ed", "ing"))
-    asks_again = any(first == "and" and second in known.QUESTION for first, second in pairwise(said))
-    return asks_for_a_thing and not (
-        only_names_it
-        or asks_for_events
-        or asks_again
-        or _asks_for_several(question)
-        or known.SUMMARY & {*said}
-    )
+    asks_again = any(first == "and" and second in known.QUESTION for first, second in pairs)
+    asks_for_more = only_names_it or asks_for_events or asks_again or known.SUMMARY.intersection(said)
+    return asks_for_a_thing and not (asks_for_more or _is_plural(question))
 
 
-def _asks_for_several(question: str) -> bool:
-    """ "Which actors play…", "What new drinks…"."""
+def _is_plural(question: str) -> bool:
+    """As in "Which actors play…" and "What new drinks…"."""
     first, *rest = written_words(question)
-    noun = list(takewhile(terms, rest[:4]))[:2]
-    return first.lower() in ("which", "what") and any(
-        word.islower()
-        and word.endswith("s")
-        and not word.endswith(("ss", "us"))
-        and word not in known.AUXILIARY
-        for word in noun
-    )
+    noun = set(list(takewhile(terms, rest))[:2]) - known.AUXILIARY
+    return first.lower() in ("which", "what") and any(re.fullmatch("[a-z-]*[^su]s", word) for word in noun)
 
 
 def _shortened(text: str) -> str:
@@ -139,7 +130,7 @@ def _shortened(text: str) -> str:
 
 
 def _part(label: str, labels: list[str], planned: list[str], question: str) -> Part:
-    """A part is worded as the search that names it and no other. A bare name asks what the thing is."""
+    """A part with its wordings for the ranker: each planned query that names it alone, then its label."""
     own, is_name = set(terms(label)), len(label.split()) <= _NAME_WORDS
     queries = []
     for query in planned:

@@ -26,6 +26,8 @@ class _Noted(NamedTuple):
 
 
 class EvidenceMemory(Resource):
+    """Maps a user and the text of an answer to the passages that it cited."""
+
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
         self._noted: TTLCache[tuple[str, str], _Noted] = TTLCache(

@@ -1,4 +1,4 @@
-"""What a message does in a conversation, where no chat model says so."""
+"""Rules that classify a message: a question, a request to rework or repeat the answer, or thanks."""
 
 from collections.abc import Sequence
 from itertools import dropwhile, pairwise
@@ -21,7 +21,11 @@ _ACKNOWLEDGING = known.THANKS | known.GREETING | known.APPROVAL
 
 
 def move_of(message: str, last_exchange: str = "") -> Move:
-    """`last_exchange` is the question and the answer before the message."""
+    """Classify a message. `last_exchange` is the question and the answer before it.
+
+    >>> move_of("as a table"), move_of("try again"), move_of("table salt")
+    ('rework', 'repeat', 'ask')
+    """
     said = words(message)
     if find_urls(message):
         return "ask"
@@ -50,7 +54,7 @@ def _only_thanks(message: str) -> bool:
 
 
 def has_evidence_to_rework(history: Sequence[Turn]) -> bool:
-    """Whether it is known what the last answer cited. A reply to thanks is no answer."""
+    """Whether the last answer's citations are known. The reply to thanks does not count as an answer."""
     exchanges = [pair for pair in pairwise(history) if pair[1].role == "assistant"]
     answers = [
         answer for asked, answer in exchanges if answer.cited or move_of(asked.content) != "acknowledge"

@@ -28,7 +28,11 @@ _ADDRESS = re.compile(r"[a-z][a-z0-9+.-]{0,20}://\S*", re.IGNORECASE)
 
 
 def parse_request(text: str, uploads: Sequence[Upload] = (), history: Sequence[Turn] = ()) -> Run:
-    """Read a question or a JSON request. `history` serves where the input brings no conversation itself."""
+    """Read a question or a JSON request. `history` is used only if the input has no conversation itself.
+
+    >>> parse_request('{"query": "Why is the sky blue?", "country": "gb"}').request.country
+    'GB'
+    """
     if len(text) > MAX_INPUT_CHARACTERS:
         raise BadRequest(f"The input is over {MAX_INPUT_CHARACTERS:,} characters. Send fewer messages.")
     text = _storable(text).strip()

@@ -23,12 +23,17 @@ _COMPARISON = re.compile(
 _VERSUS = re.compile(r" (?:vs\.?|versus|compare (?:to|with)|differ from|\w+er than) ", re.IGNORECASE)
 _LISTED = re.compile(r",? (?:and|or|und) |, (?!and )|[、和与]|还是")
 _ASPECT = re.compile(
-    r"[:;(，]| ?哪| - |,? (?:\w+ally )?(?:for|in|on|as|when|with|compare|differ)\b|,? and (?=wh|how |tell )"
+    r"[:;(，]| ?哪[个些]?| - |,? (?:\w+ally )?(?:for|in|on|as|when|with|compare|differ)\b"
+    r"|,? and (?=wh|how |tell )"
 )
 
 
 def parts_of(question: str) -> list[Part]:
-    """Two or more parts, or none. Whatever this misses is still searched as it was typed."""
+    """Two or more parts, or none. The whole question is searched in any case.
+
+    >>> [part.queries[0] for part in parts_of("Compare Exa and Brave for pricing")]
+    ['Exa pricing', 'Brave pricing']
+    """
     short = [sentence for sentence in sentences(question) if len(sentence) <= _SENTENCE_CHARACTERS]
     for sentence in short:
         match = _COMPARISON.search(sentence.rstrip(".?!。？！ "))
@@ -38,6 +43,7 @@ def parts_of(question: str) -> list[Part]:
 
 
 def _sides(listed: str) -> list[Part]:
+    """Split a text such as "Exa and Brave for pricing", and add the shared aspect to each side's query."""
     # "The prices of Exa and Brave" shares its first words among the sides.
     about, _, rest = listed.partition(" of ")
     is_shared = (
@@ -56,7 +62,7 @@ def _sides(listed: str) -> list[Part]:
     sides = list(dict.fromkeys(side.strip(" ,") for side in separator.split(listed)))
     if words(sides[0])[:1] and words(sides[0])[0] in ASK and " " in sides[0]:
         sides[0] = sides[0].partition(" ")[2]
-    # "P vs NP" and "Roe vs. Wade" each name one thing. The whole question is searched in any case.
+    # "P vs NP" and "Roe vs. Wade" each name one thing.
     is_a_title = first[0] == " vs. " and len(sides) == 2 and all(side[:1].isupper() for side in sides)
     if is_a_title or (separator is _VERSUS and min(map(len, sides)) == 1):
         return []
@@ -71,6 +77,7 @@ def _sides(listed: str) -> list[Part]:
 
 
 def _questions(found: list[str]) -> list[Part]:
+    """The questions among these sentences that have a subject of their own, if there are several."""
     asked: list[str] = []
     for sentence in (sentence for sentence in found if sentence.endswith(("?", "？"))):
         asked.append("")

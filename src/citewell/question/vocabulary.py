@@ -62,6 +62,7 @@ COMPARISON = _words(
     "compare comparison contrast difference differences differ different changed changes vs versus "
     "vergleiche unterschied comparez différence compara diferencia сравни разница 比较 对比 区别 不同"
 )
+# These can only mean a file. Those of TEXT may also mean a link, or be a subject.
 FILE = _words(
     "document documents doc file files pdf pdfs attachment attachments attached upload uploads uploaded "
     "spreadsheet slides deck dokument datei 文件 文档 附件"
@@ -72,6 +73,7 @@ TEXT = _words(
 )
 OTHER = _words("first second other previous earlier both two all 两个")
 WEB = _words("web online internet 网上 网络")
+# Other words that come up in requests about an answer.
 FILLER = _words(
     "please fewer half sure get last thing mean meant without 成 再 一些 ones pls kindly could would like "
     "try let go ahead one two three four five ten bit little lot much many less even really quite far still "
@@ -81,6 +83,7 @@ FILLER = _words(
     "用 把 的 吗 呢 是 有 了 并 一下 一点 一次"
 )
 
+# All the words that name no subject.
 TALK = frozenset().union(
     QUESTION, AUXILIARY, PRONOUN, DETERMINER, CONNECTIVE, THANKS, GREETING, APPROVAL, AGAIN, ASK, LANGUAGE,
     FORM, SUMMARY, COMPARISON, FILE, TEXT, OTHER, FILLER,

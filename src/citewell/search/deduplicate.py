@@ -79,7 +79,7 @@ def _without_tracking(address: str) -> str:
 
 
 def _mirror_marks(url: str) -> tuple[int, bool]:
-    """Of a page's copies, the desktop page over https is the one to open and cite."""
+    """A sort key that puts the desktop page, over https, before its other copies."""
     return len(re.findall(r"\b(?:amp|m|mobile|ampproject)\b", url)), not url.startswith("https:")
 
 

@@ -56,7 +56,7 @@ async def filter_results(run: Run, options: FilterOptions, context: Context) -> 
         name: _report(values[name], run.filters.get(name), [check(result) for result in found])
         for name, check in checks.items()
     }
-    results = _where_possible(list(filter(passes, found)), guessed_domains(run))
+    results = _on_guessed_sites(list(filter(passes, found)), guessed_domains(run))
     mode, sites = filters.get("search_mode"), sites_for(run.request.search_mode)
     if mode and mode.applied != "provider" and sites.allowlists:
         on_sites = [result for result in results if sites.permits(result.url)]
@@ -86,8 +86,8 @@ def _report(value: object, earlier: FilterReport | None, verdicts: list[bool | N
     return report.replace(applied=applied, note=" ".join(notes).strip())
 
 
-def _where_possible(results: list[Result], guess: DomainFilter) -> list[Result]:
-    """Apply a guess about sites, except to computed facts and to a query that it would leave with no page."""
+def _on_guessed_sites(results: list[Result], guess: DomainFilter) -> list[Result]:
+    """Apply the plan's guess of sites, except to computed facts and to a query that would have no result."""
     fitting = [result for result in results if guess.permits(result.url) and not is_local(result.url)]
     served = {query for result in fitting for query in result.queries or [""]}
     return [

@@ -7,12 +7,11 @@ from pydantic import Field
 from citewell.domains import DomainFilter
 from citewell.lists import in_turn
 from citewell.reading.local import given_urls
-from citewell.records import Result, Run
+from citewell.records import Part, Result, Run
 from citewell.search.deduplicate import page_key
 from citewell.search.providers import PROVIDERS
 from citewell.search.searches import readable_rules
 from citewell.stage import Context, Options, stage
-from citewell.text import terms
 from citewell.urls import UPLOAD_PREFIX, is_local, site_of
 
 _PAGES_PER_PART = 2
@@ -73,8 +72,8 @@ def _has_page(result: Result) -> bool:
 
 
 def leaders(run: Run, results: list[Result], depth: int = 1) -> list[Result]:
-    """The best results of each part, of the web and of the folder, taking turns, and then of each query."""
-    parts = [part.label for part in run.intent.parts]
+    """The results that a cut keeps: the best of each part, of the web, of the folder and of each query."""
+    parts = run.intent.parts
     groups = [_about(part, parts, results)[:depth] for part in parts]
     origins: dict[bool, list[Result]] = {}
     for result in results:
@@ -89,18 +88,15 @@ def leaders(run: Run, results: list[Result], depth: int = 1) -> list[Result]:
     return list(chosen.values())
 
 
-def _about(part: str, parts: list[str], results: list[Result]) -> list[Result]:
-    """Results on this part alone come before those that mention it among the others."""
-    others = [set(terms(other)) for other in parts if other != part]
-    own = set(terms(part)).difference(*others) or set(terms(part))
-    foreign = set().union(*others) - set(terms(part))
+def _about(part: Part, parts: list[Part], results: list[Result]) -> list[Result]:
+    """The results that name a part or were searched for it. Those on this part alone come first."""
+
+    def names_it_alone(text: str) -> bool:
+        return [each for each in parts if each.is_named_in(text)] == [part]
 
     def closeness(result: Result) -> int:
-        heading = set(terms(f"{result.title} {result.url}"))
-        named = 2 * len(own & heading) >= len(own)
-        mentioned = 2 * len(own & set(terms(result.snippet))) >= len(own)
-        searched = any(own <= (asked := set(terms(q))) and not foreign & asked for q in result.queries)
-        return (2 if named and not foreign & heading else named or mentioned) + searched
+        heading = f"{result.title} {result.url}"
+        mentions_it = part.is_named_in(f"{heading} {result.snippet}")
+        return mentions_it + names_it_alone(heading) + any(map(names_it_alone, result.queries))
 
-    scored = [(closeness(result), result) for result in results] if own else []
-    return [result for score, result in sorted(scored, key=lambda pair: -pair[0]) if score]
+    return sorted(filter(closeness, results), key=closeness, reverse=True)

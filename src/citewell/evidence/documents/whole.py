@@ -3,11 +3,10 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from citewell.evidence.budget import prompt_tokens
+from citewell.evidence.budget import fair_share, prompt_tokens
 from citewell.evidence.documents.differences import differences
 from citewell.evidence.documents.query import with_table_results
 from citewell.evidence.documents.summary import NoteTaker, fitted, openings
-from citewell.evidence.fair_share import fair_share
 from citewell.records import Passage, Run
 from citewell.stage import Context
 

@@ -1,4 +1,4 @@
-"""What a passage would add to those already chosen."""
+"""Novelty: how many of a topic's main points a passage would add to those already chosen."""
 
 import math
 from collections import defaultdict
@@ -20,7 +20,7 @@ _SHORTEST_TOKENS = 40
 Phrase = str | tuple[str, str]
 
 
-class Coverage:
+class Novelty:
     """The main points of a topic are the words and pairs of words that several good pages share."""
 
     def __init__(self, passages: Sequence[Passage]) -> None:
