@@ -132,6 +132,8 @@ class StageComponent(CitewellComponent):
         changed = {
             key: value for key, value in data.items() if value != before.get(key) and key != "timings_ms"
         }
+        # LangFlow would otherwise write out all of the data as text, which nothing shows.
+        self.repr_value = "Run"
         return Data(data=changed | data)
 
     async def prepared_run(self) -> Run:

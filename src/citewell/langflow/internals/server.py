@@ -7,10 +7,14 @@ from functools import cache
 from typing import Any
 
 import structlog
+from cachetools import cached
 from fastapi import FastAPI
 from langflow.api.v1 import endpoints, mcp_utils
 from langflow.main import get_static_files_dir, setup_app
 from lfx.base.models import provider_ssrf
+from lfx.custom.custom_component.component import Component
+from lfx.graph.vertex.param_handler import ParameterHandler
+from lfx.interface.components import component_cache
 from lfx.interface.initialize import loading
 
 from citewell.langflow.capacity import keep_slot_for
@@ -21,6 +25,8 @@ def patched_app(shipped_sources: set[str], model_server: str | None) -> FastAPI:
     """LangFlow's application. Raises BadSetup if LangFlow has changed what a patch relies on."""
     install()
     _compile_once(shipped_sources)
+    _find_file_fields_once(shipped_sources)
+    _skip_needless_sessions()
     _answer_mcp_calls_once()
     _count_webhook_runs()
     if model_server:
@@ -50,15 +56,48 @@ def _exception_of(entry: Any) -> Any:
 
 
 def _compile_once(sources: set[str]) -> None:
-    """LangFlow compiles every node's source on every run, which is most of its overhead."""
+    """LangFlow compiles each node's source and reads its annotations on every run."""
     require(loading.instantiate_class, "eval_custom_component_code")
+    require(Component._set_output_return_type, "_get_method_return_type")
     anew = loading.eval_custom_component_code
-    once = cache(anew)
+
+    @cache
+    def once(code: str, class_name: str | None) -> Any:
+        kind = anew(code, class_name)
+        kind._get_method_return_type = cached({}, lambda node, method: method)(kind._get_method_return_type)
+        return kind
 
     def compile_node(code: str, class_name: str | None = None) -> Any:
         return (once if code in sources else anew)(code, class_name)
 
     loading.eval_custom_component_code = compile_node
+
+
+def _find_file_fields_once(sources: set[str]) -> None:
+    """LangFlow searches its whole registry for a node's file fields, twice a run."""
+    require(ParameterHandler._canonical_file_fields, "template_dict", "all_types_dict")
+    anew, known = ParameterHandler._canonical_file_fields, dict[str, Any]()
+
+    def file_fields(handler: Any) -> Any:
+        code = str(handler.template_dict.get("code", {}).get("value"))
+        if code not in sources or not component_cache.all_types_dict:
+            return anew(handler)
+        if code not in known:
+            known[code] = anew(handler)
+        return known[code]
+
+    ParameterHandler._canonical_file_fields = file_fields
+
+
+def _skip_needless_sessions() -> None:
+    """LangFlow opens a database session for each node's global variables, even if the node has none."""
+    require(loading.get_instance_results, "update_params_with_load_from_db_fields")
+    load = loading.update_params_with_load_from_db_fields
+
+    async def load_if_any(node: Any, params: Any, load_from_db_fields: Any, **options: Any) -> Any:
+        return await load(node, params, load_from_db_fields, **options) if load_from_db_fields else params
+
+    loading.update_params_with_load_from_db_fields = load_if_any
 
 
 def _answer_mcp_calls_once() -> None:
