@@ -79,20 +79,6 @@ async def test_a_set_budget_outranks_the_need_and_the_window(make_context, asked
     assert budget - 100 < size(await evidence(run, context, evidence_tokens=option)) <= budget
 
 
-async def test_a_point_that_several_pages_make_beats_a_better_match_that_adds_nothing(make_context):
-    def story(seed):
-        said = (
-            "The ferry strike stopped {} sailings, and the queue of lorries at the port grew longer all day. "
-        )
-        repeats = "\n\n".join(said.format(10 * seed + number) * 3 for number in range(6))
-        return (
-            f"{repeats}\n\n## Why\n\nThe ferry crews want their night allowance restored, says union {seed}."
-        )
-
-    run = asking("The ferry strike", "open", *(page(f"s{seed}", story(seed)) for seed in range(3)))
-    assert "night allowance" in text_of(await evidence(run, make_context(), evidence_tokens=600))
-
-
 async def test_a_term_comes_with_all_of_its_definition(make_context):
     definition = f"{filler(2)}\n\nThe default is typically 100."
     others = (f"`spare_{n}`\n\nIts default value is three connections. {filler(1, n)}" for n in range(30))

@@ -95,10 +95,10 @@ async def _choose_best(run: Run, options: RankOptions, context: Context, most: i
     width = breadth(asked, best_odds, lexical.matched_words(asked.text))
     needed = needed_tokens(width)
     tokens = set_tokens(run, context, options.evidence_tokens) or min(needed, most)
-    if is_open := asked.kind == "open" or min(needed, tokens) >= _OPEN_TOKENS:
+    if asked.kind == "open" or min(needed, tokens) >= _OPEN_TOKENS:
         lanes = [await asyncio.to_thread(_for_many_points, lane, run) for lane in lanes]
         run = run.replace(intent=run.intent.replace(kind="open"))
-    passages = await asyncio.to_thread(fill, lanes, tokens, for_coverage=is_open)
+    passages = await asyncio.to_thread(fill, lanes, tokens)
     run = run.warn(*(verdict.warning for verdict in judged if verdict.warning))
     if unmet := [lane.part.rstrip("?？") for lane in lanes if lane.part and not lane.passages]:
         run = run.warn(f"The pages that were read say nothing about: {'; '.join(unmet)}.")

@@ -10,13 +10,10 @@ import numpy as np
 from citewell.evidence.blocks import blocks_of
 from citewell.evidence.budget import LABEL_SHARE, label_tokens, source_tokens
 from citewell.evidence.cut import WHOLE_BLOCK_SIZES, cut
-from citewell.evidence.novelty import Novelty
 from citewell.records import Passage
 from citewell.text import estimate_tokens, terms
 from citewell.urls import is_local
 
-# Beside a passage's score, for holding the points that the evidence lacks so far.
-NOVELTY = 8.0
 # Once a part of a list, table or definition is taken, the next is lifted this far towards its score.
 CONTINUATION = 0.95
 # Up to this size, a structure is taken at a stroke.
@@ -45,10 +42,10 @@ class Lane:
     is_origin: bool = False
 
 
-def fill(lanes: Sequence[Lane], tokens: int, *, for_coverage: bool = False) -> list[Passage]:
+def fill(lanes: Sequence[Lane], tokens: int) -> list[Passage]:
     """Take the best passage of whichever lane has had the least of its share, until none fits."""
     chosen = _Chosen([passage for lane in lanes for passage in lane.passages], tokens)
-    queues = [_Queue(lane, for_coverage) for lane in lanes if lane.passages]
+    queues = [_Queue(lane) for lane in lanes if lane.passages]
     while waiting := [queue for queue in queues if queue.is_open]:
         queue = min(waiting, key=lambda queue: queue.spent)
         best = queue.pop()
@@ -65,7 +62,7 @@ def fill(lanes: Sequence[Lane], tokens: int, *, for_coverage: bool = False) -> l
 class _Queue:
     """A lane's waiting passages. Their scores are updated each time a passage is chosen."""
 
-    def __init__(self, lane: Lane, for_coverage: bool) -> None:
+    def __init__(self, lane: Lane) -> None:
         self.lane = lane
         self.spent = 0.0
         self.misfits = 0
@@ -73,21 +70,17 @@ class _Queue:
         self._rows = {_place(passage): row for row, passage in enumerate(passages)}
         self._scores = np.array([passage.score if lane.query else 0.0 for passage in passages])
         self._waiting = np.ones(len(passages), bool)
-        self._novelty = Novelty(passages) if for_coverage and lane.query else None
 
     @property
     def is_open(self) -> bool:
         return self.misfits < _MISFITS and bool(self._waiting.any())
 
     def pop(self) -> Passage:
-        novelty = NOVELTY * self._novelty.gains() if self._novelty and self.spent else 0
-        row = int(np.where(self._waiting, self._scores + novelty, -np.inf).argmax())
+        row = int(np.where(self._waiting, self._scores, -np.inf).argmax())
         self._waiting[row] = False
         return self._passages[row]
 
     def note(self, taken: Passage) -> None:
-        if self._novelty:
-            self._novelty.add(taken)
         if (own := self._rows.get(_place(taken))) is None:
             return
         self._waiting[own] = False
