@@ -1,4 +1,4 @@
-# Citewell with a SearXNG of its own. See docs/deployment.md.
+# Citewell with a SearXNG of its own. See docs/install.md.
 name: citewell
 
 services:

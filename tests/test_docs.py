@@ -1,11 +1,13 @@
 """The docs' links lead somewhere, and their examples run."""
 
+import doctest
 import json
 import os
 import re
 import shutil
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -19,7 +21,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These install software, start servers, or hold a placeholder. Other tests cover what they do.
 NOT_RUN = re.compile(
-    r"^make |pip install|docker|citewell se(?:rve|tup)|THEIR_KEY|sk-\.\.\.|ADMIN_KEY|^# acme_|^LANGFLOW_",
+    r"^make |pip install|docker|citewell se(?:rve|tup)|sk-\.\.\.|ADMIN_KEY|^# acme_|^LANGFLOW_",
     re.M,
 )
 
@@ -79,6 +81,17 @@ def test_an_example_of_settings_is_read(language, code, tmp_path, monkeypatch):
     (tmp_path / ".env").write_text(code, "utf-16")
     monkeypatch.chdir(tmp_path)
     assert Settings.load().model == "ollama_chat/llama3.2"
+
+
+def modules_with_examples():
+    for path in sorted((ROOT / "src").rglob("*.py")):
+        if ">>> " in path.read_text():
+            yield ".".join(path.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__")
+
+
+@pytest.mark.parametrize("module", list(modules_with_examples()))
+def test_the_examples_in_docstrings_hold(module):
+    assert doctest.testmod(import_module(module)).failed == 0
 
 
 def test_the_example_request_is_accepted():

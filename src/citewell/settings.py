@@ -84,7 +84,7 @@ class Settings(BaseSettings):
         [], description="Private ranges that the reader may open, as CIDR."
     )
     reader: Annotated[Literal["builtin", "firecrawl", "exa"], Lower] = Field(
-        "builtin", description="Who reads web pages."
+        "builtin", description="What reads web pages: `builtin`, or the service `firecrawl` or `exa`."
     )
     browser: str | None = Field(
         None, description="The Chromium for pages that need JavaScript, or `off`. Default: one installed."
@@ -148,12 +148,14 @@ class Settings(BaseSettings):
     redis_url: SecretStr | None = Field(
         None, description="A Redis server through which several workers share the per-site rate limit."
     )
-    max_runs: int = Field(32, ge=1, description="Runs in flight for each worker before the API gives 429.")
+    max_runs: int = Field(32, ge=1, description="The most runs at once in a worker. More get 429.")
     stored_run_days: float = Field(
         7, gt=0, le=3650, description="How long the API keeps a run that a caller asked it to store."
     )
     langflow_base_url: str = Field(
-        "http://127.0.0.1:7860", validation_alias="LANGFLOW_BASE_URL", description="The LangFlow to call."
+        "http://127.0.0.1:7860",
+        validation_alias="LANGFLOW_BASE_URL",
+        description="The LangFlow that `citewell flows import` calls.",
     )
     langflow_api_key: SecretStr | None = _vendor(
         "LANGFLOW_API_KEY", "The key for `/api/v1/run` and the API. `serve` makes one if it is unset."

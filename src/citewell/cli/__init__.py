@@ -114,7 +114,7 @@ def read(
 def index(
     rebuild: Annotated[bool, typer.Option("--rebuild", help="Throw the stored index away first.")] = False,
 ) -> None:
-    """Bring the index of CITEWELL_FOLDER up to date, and list the files that cannot be read."""
+    """Index CITEWELL_FOLDER, and list the unreadable files."""
     from citewell.cli.indexing import index
 
     index(rebuild=rebuild)
@@ -160,7 +160,7 @@ def set_up(
         bool, typer.Option("--yes", help="Take the first model and search that it finds.")
     ] = False,
 ) -> None:
-    """Choose a chat model and a search provider, try them, and write .env."""
+    """Choose and try a chat model and a search, and write .env."""
     from citewell.cli.setup import setup_from_flags, setup_from_what_is_found
 
     if model or base_url or api_key or search or searxng_url:

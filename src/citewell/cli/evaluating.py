@@ -36,7 +36,7 @@ def evaluate(path: Path, *, flow: str, url: str | None, out: Path) -> None:
         if any(question.asked_on for question in questions):
             notes.append("asked_on was not used: a saved flow goes by its server's date.")
     for note in notes:
-        status.print(plain(note), soft_wrap=True)
+        status.print(plain(note))
 
     outcomes: list[EvalResult] = []
     file = _new_metrics_file(out)
@@ -81,7 +81,7 @@ async def _ask_all(
                 print(json.dumps(outcome.as_row(), ensure_ascii=False), file=file, flush=True)
                 verdict = f"{outcome.verdict} ({outcome.where})" if outcome.reason else outcome.verdict
                 line = f"{len(outcomes)}/{len(questions)} {verdict}: {shorten(question.text, 70)}"
-                status.print(plain(line), soft_wrap=True)
+                status.print(plain(line))
 
 
 async def _ask(question: EvalQuestion, ask: Runner) -> EvalResult:

@@ -16,7 +16,7 @@ if isinstance(sys.stdout, io.TextIOWrapper):
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")
 
 out = Console(highlight=False)
-status = Console(stderr=True, highlight=False, markup=False, style="dim")
+status = Console(stderr=True, highlight=False, markup=False, style="dim", soft_wrap=True)
 
 
 def plain(text: str) -> str:

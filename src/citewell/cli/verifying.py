@@ -38,7 +38,7 @@ async def _check_all(rows: Sequence[ClaimToCheck | AnswerToCheck], settings: Set
             for warning in result.get("warnings", []):
                 if warning not in told:
                     told.add(warning)
-                    status.print(plain(warning), soft_wrap=True)
+                    status.print(plain(warning))
             print_json(result)
 
 

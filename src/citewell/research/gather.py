@@ -39,9 +39,7 @@ class ResearchOptions(Options):
     max_total_tokens: int = Field(
         120_000, ge=4000, le=2_000_000, description="The most tokens to read and write for notes and report."
     )
-    rounds: int = Field(
-        2, ge=1, le=5, description="The most times that a section searches for what it lacks."
-    )
+    rounds: int = Field(2, ge=1, le=5, description="Rounds of searches. Those after the first fill gaps.")
     max_pages: int = Field(5, ge=1, le=10, description="The pages that one search reads.")
     ranking: Ranking = Field("local", description="What judges results and passages.")
 
