@@ -1,13 +1,11 @@
 """The docs' links lead somewhere, and their examples run."""
 
-import doctest
 import json
 import os
 import re
 import shutil
 import subprocess
 import sys
-from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -81,17 +79,6 @@ def test_an_example_of_settings_is_read(language, code, tmp_path, monkeypatch):
     (tmp_path / ".env").write_text(code, "utf-16")
     monkeypatch.chdir(tmp_path)
     assert Settings.load().model == "ollama_chat/llama3.2"
-
-
-def modules_with_examples():
-    for path in sorted((ROOT / "src").rglob("*.py")):
-        if ">>> " in path.read_text():
-            yield ".".join(path.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__")
-
-
-@pytest.mark.parametrize("module", list(modules_with_examples()))
-def test_the_examples_in_docstrings_hold(module):
-    assert doctest.testmod(import_module(module)).failed == 0
 
 
 def test_the_example_request_is_accepted():

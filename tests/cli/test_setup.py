@@ -69,6 +69,12 @@ def test_yes_takes_the_first_of_each_and_keeps_the_folder(serve, searxng, env, t
     assert dotenv()["CITEWELL_PROVIDERS"] == "searxng,folder"
 
 
+def test_it_mends_a_list_of_providers_that_no_longer_works(searxng, env, tmp_path):
+    env.write_text(f"CITEWELL_FOLDER={tmp_path}\nCITEWELL_PROVIDERS=brave,folder")
+    assert setup("--searxng-url", searxng.url).exit_code == 0
+    assert "CITEWELL_PROVIDERS" not in dotenv()
+
+
 def test_flags_ask_nothing_and_the_last_models_key_goes_nowhere(serve, searxng, env):
     env.write_text("CITEWELL_MODEL=anthropic/old\nCITEWELL_MODEL_API_KEY=old-vendors-key\n")
     server = serve(in_turn(refusal("No such model", 404), "One."))

@@ -71,16 +71,13 @@ class ChatWriter(ReplyWriter):
         # LangChain takes the sources from the first chunk, and other clients from the last.
         more = {} if self._sent else self._sources
         if self._body.stream_mode == "full":
-            choice["message"] = self._message()
+            choice["message"] = _assistant(self._answer.text)
             more = {"citations": self._sources["citations"]} | more
         self._sent = len(self._answer.text)
         return frame(self._completion("chat.completion.chunk", choice) | more)
 
-    def _message(self) -> dict[str, Any]:
-        return _assistant(self._answer.text)
-
     def _whole_message(self) -> dict[str, Any]:
-        return self._message() | {"annotations": self._annotations()}
+        return _assistant(self._answer.text) | {"annotations": self._annotations()}
 
     def _annotations(self) -> list[dict[str, Any]]:
         """One for each source, in order, at its first marker in the text so far."""

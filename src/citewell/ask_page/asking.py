@@ -8,7 +8,7 @@ from uuid import UUID, uuid4
 
 import httpx
 from fastapi import Request
-from starlette.datastructures import FormData, UploadFile
+from starlette.datastructures import UploadFile
 
 from citewell.api.attachments import MAX_FILES
 from citewell.api.errors import invalid, too_large
@@ -49,19 +49,8 @@ async def read_submission(request: Request) -> Submission:
     if int(request.headers.get("content-length", 0)) > MAX_FILES * limit:
         raise too_large(f"Attach at most {MAX_FILES} files of {limit // 2**20} MB each.")
     async with request.form(max_files=MAX_FILES) as form:
-        uploads = [
-            await _upload(part, limit) for part in form.getlist("files") if isinstance(part, UploadFile)
-        ]
-        return _submission(form, uploads)
-
-
-async def _upload(part: UploadFile, limit: int) -> Upload:
-    if (part.size or 0) > limit:
-        raise too_large(f"{part.filename} is over {limit // 2**20} MB. Attach a smaller file.")
-    return Upload(name=shorten(part.filename or "file", 200), content=await part.read())
-
-
-def _submission(form: FormData, uploads: list[Upload]) -> Submission:
+        parts = [part for part in form.getlist("files") if isinstance(part, UploadFile)]
+        uploads = [await _upload(part, limit) for part in parts]
     depth = next((name for name in DEPTHS if name == form.get("depth", "thorough")), None)
     text, fields = str(form.get("question", "")).replace("\r\n", "\n").strip(), request_fields(form)
     if depth is None:
@@ -69,6 +58,12 @@ def _submission(form: FormData, uploads: list[Upload]) -> Submission:
     if not (text or uploads):
         raise invalid("Type a question, or attach a file.")
     return Submission(text or SUMMARISE, depth, fields if text else {"disable_search": True}, uploads, [])
+
+
+async def _upload(part: UploadFile, limit: int) -> Upload:
+    if (part.size or 0) > limit:
+        raise too_large(f"{part.filename} is over {limit // 2**20} MB. Attach a smaller file.")
+    return Upload(name=shorten(part.filename or "file", 200), content=await part.read())
 
 
 async def ask(

@@ -45,10 +45,8 @@ class DocumentView:
 
 
 async def document_view(answer: Answer, chunk_id: str, claim_number: int, store: UserData) -> DocumentView:
-    chunk = next(
-        (chunk for chunk in answer.chunks if chunk.chunk_id == chunk_id and is_local(chunk.url)), None
-    )
-    if chunk is None:
+    chunk = next((chunk for chunk in answer.chunks if chunk.chunk_id == chunk_id), None)
+    if not (chunk and is_local(chunk.url)):
         raise not_found()
     sentence = quote_in(chunk, dict(enumerate(answer.claims)).get(claim_number))
     passage = Prose(chunk.text)

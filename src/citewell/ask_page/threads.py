@@ -120,11 +120,9 @@ class Threads:
         return [ThreadTurn(question=q, answer=_answer(answers.get(_answer_id(q)))) for q in questions]
 
     async def turn(self, question_id: UUID) -> ThreadTurn | None:
-        if question := await self.question(question_id):
-            return ThreadTurn(
-                question=question, answer=_answer(await self.store.message(_answer_id(question)))
-            )
-        return None
+        if not (question := await self.question(question_id)):
+            return None
+        return ThreadTurn(question=question, answer=_answer(await self.store.message(_answer_id(question))))
 
     async def question(self, question_id: UUID) -> Question | None:
         message = await self.store.message(question_id)

@@ -135,9 +135,7 @@ def evaluate(
     questions: Annotated[Path, typer.Argument(help="Questions as JSON Lines, CSV or plain text.")],
     flow: Annotated[str, typer.Option(help="The flow's endpoint name.")] = "planner-reranker-citations",
     url: Annotated[str | None, typer.Option(help="Run the flow as saved in this LangFlow.")] = None,
-    out: Annotated[Path, typer.Option(help="The folder for the metrics and the report.")] = Path(
-        "evaluation"
-    ),
+    out: Annotated[Path, typer.Option(help="The folder for the results.")] = Path("evaluation"),
 ) -> None:
     """Run a set of questions, and write their metrics and a report."""
     from citewell.cli.evaluating import evaluate

@@ -145,8 +145,14 @@ def _tried(values: Values, trial: Callable[[Runtime], Awaitable[str]]) -> Values
 
 
 def _with_other_providers(values: Values) -> Values:
-    """A list is written only where it is needed, since it shuts out a folder that is set later."""
-    kept = [kind.name for kind in enabled_providers(Settings.load()) if kind.scope != "web"]
+    """Keep the folder and Wolfram. A list is written only if needed, as it shuts out a later folder."""
+    last, kept = Settings.load(), list[str]()
+    for name in last.providers or [kind.name for kind in enabled_providers(last)]:
+        # A provider that does not work may be the reason for this setup.
+        with suppress(BadSetup):
+            kept += [
+                kind.name for kind in enabled_providers(Settings(providers=[name])) if kind.scope != "web"
+            ]
     wanted = list(dict.fromkeys([str(values["providers"]), *kept]))
     unlisted: Values = values | {"providers": []}
     by_default = [kind.name for kind in enabled_providers(Settings(**unlisted))]

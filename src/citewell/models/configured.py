@@ -18,7 +18,7 @@ from citewell.models.failures import http_status, model_failure, refuses_tools
 from citewell.models.litellm_vendors import LiteLLM
 from citewell.models.ollama import Ollama
 from citewell.models.openai_server import OpenAIServer
-from citewell.models.refusals import Refusal, Refusals, refusal_in
+from citewell.models.refusals import Refusal, refusal_in, without_refused
 from citewell.models.transport import Profile, Transport
 from citewell.records import Generation
 from citewell.runtime import Resource, Runtime
@@ -62,7 +62,7 @@ class ConfiguredChat(ChatModel, Resource):
         self._profile = Profile()
         self._is_described = self._has_reasoned = False
         self._preparing: asyncio.Task[None] | None = None
-        self._refusals = Refusals()
+        self._refused: deque[Refusal] = deque(maxlen=64)
         self._speeds: deque[float] = deque(maxlen=3)
         self._calls = 0
         self._call_ended = asyncio.Event()
@@ -154,7 +154,9 @@ class ConfiguredChat(ChatModel, Resource):
         suspected: list[Refusal] = []
         pauses = list(_RETRY_PAUSES)
         while True:
-            request = self._refusals.avoided_in(self._request(messages, generation, tools), suspected)
+            request = without_refused(
+                self._request(messages, generation, tools), [*self._refused, *suspected]
+            )
             builder = ReplyBuilder(on_text)
             try:
                 await self._stream(request, generation.max_tokens, builder)
@@ -170,7 +172,7 @@ class ConfiguredChat(ChatModel, Resource):
                 else:
                     raise model_failure(self.name, error, self.settings) from None
             else:
-                self._refusals.remember(suspected)
+                self._refused += suspected
                 self._record_speed(reply, builder)
                 return self._with_warnings(reply, request)
 

@@ -1,7 +1,6 @@
 """The parameters that a server refuses, learnt from its errors, as no list knows every model."""
 
 import re
-from collections import deque
 from typing import Any
 
 from citewell.models.failures import http_status
@@ -23,24 +22,17 @@ _WANTS_NEW_NAME: Refusal = ("max_tokens", None)
 _WANTS_REASONING: Refusal = ("reasoning_content", None)
 
 
-class Refusals:
-    def __init__(self) -> None:
-        self._known: deque[Refusal] = deque(maxlen=64)
-
-    def remember(self, refusals: list[Refusal]) -> None:
-        self._known += refusals
-
-    def avoided_in(self, request: dict[str, Any], suspected: list[Refusal]) -> dict[str, Any]:
-        refused, request = [*self._known, *suspected], dict(request)
-        if ("reasoning_effort", "none") in refused and request.get("reasoning_effort") == "none":
-            request["reasoning_effort"] = "low"
-        if _WANTS_NEW_NAME in refused and "max_tokens" in request:
-            request["max_completion_tokens"] = request.pop("max_tokens")
-        if _WANTS_REASONING in refused:
-            # DeepSeek wants some in every turn of the assistant, also in those that it did not write.
-            blank = {"assistant": {"reasoning_content": " "}}
-            request["messages"] = [blank.get(turn["role"], {}) | turn for turn in request["messages"]]
-        return {name: value for name, value in request.items() if (name, value) not in refused}
+def without_refused(request: dict[str, Any], refused: list[Refusal]) -> dict[str, Any]:
+    request = dict(request)
+    if ("reasoning_effort", "none") in refused and request.get("reasoning_effort") == "none":
+        request["reasoning_effort"] = "low"
+    if _WANTS_NEW_NAME in refused and "max_tokens" in request:
+        request["max_completion_tokens"] = request.pop("max_tokens")
+    if _WANTS_REASONING in refused:
+        # DeepSeek wants some in every turn of the assistant, also in those that it did not write.
+        blank = {"assistant": {"reasoning_content": " "}}
+        request["messages"] = [blank.get(turn["role"], {}) | turn for turn in request["messages"]]
+    return {name: value for name, value in request.items() if (name, value) not in refused}
 
 
 def refusal_in(error: Exception, request: dict[str, Any]) -> Refusal | None:

@@ -215,10 +215,8 @@ class UserData:
 
     async def contexts_with(self, words: str, context: str) -> set[str]:
         has_words = MessageTable.text.icontains(words, autoescape=True)
-        query = select(MessageTable.context_id).where(
-            self._is_own, MessageTable.context_id.startswith(context)
-        )
-        return set(await rows_of(query.where(has_words)))
+        is_within = MessageTable.context_id.startswith(context)
+        return set(await rows_of(select(MessageTable.context_id).where(self._is_own, is_within, has_words)))
 
     async def add_messages(self, messages: list[StoredMessage]) -> None:
         async with database() as session:
