@@ -11,6 +11,7 @@ from citewell.answer.write import write_answer
 from citewell.errors import ModelFailed, SearchFailed
 from citewell.events import SourcesFixed, Token, ToolCalled
 from citewell.models.configured import chat_model_from
+from citewell.question.follow_up import resolve_follow_up
 from citewell.question.parse import parse_request
 from citewell.records import Upload
 from citewell.stage import Context
@@ -276,7 +277,8 @@ async def test_an_earlier_answer_that_may_quote_the_folder_stays_private(web, co
     said = [("user", "What is the codename?"), ("assistant", "It is Zanzibar."), ("user", QUESTION)]
     asked = json.dumps({"messages": [{"role": role, "content": text} for role, text in said]})
     model = ScriptedModel(search("Tidewell Zanzibar"), search("Tidewell founded"), "Done [1.1].")
-    await run_agent(parse_request(asked), context_with(model, folder=folder))
+    context = context_with(model, folder=folder)
+    await run_agent(await resolve_follow_up(parse_request(asked), context), context)
 
     assert web.queries == ["Tidewell founded"]
 

@@ -50,13 +50,8 @@ class PrivateWords:
 
     def __init__(self, run: Run, *, has_folder: bool) -> None:
         turns = run.request.history
-        # An answer whose evidence is not remembered may have come from the folder.
-        answers = [
-            turn
-            for turn in turns
-            if turn.role == "assistant"
-            and (turn.quotes_upload or run.uploads or (has_folder and not turn.cited))
-        ]
+        answers = [turn for turn in turns if turn.role == "assistant"]
+        answers = [turn for turn in answers if turn.quotes_upload or turn.quotes_folder or run.uploads]
         asked = [run.request.query, *run.request.more_queries, *(run.plan.queries if run.plan else [])]
         asked += [turn.content for turn in turns if turn.role == "user"]
         self._private = {term for turn in answers for term in terms(turn.content)}
