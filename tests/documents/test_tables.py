@@ -97,7 +97,29 @@ async def test_a_short_table_is_summed_however_it_was_typed(ask, rows):
         ("a,1,-10\nb,2,-20\nTotal,1.5,-30", "SELECT SUM(y) FROM t", "| -30 |"),
         ("a,1,10\nname,x,y\nb,2,20", "SELECT COUNT(*) FROM t", "| 2 |"),
         ("a,1,10\nb,2,20\nTotal,3,30", "SELECT y FROM t WHERE name = 'Total'", "| 30 |"),
-        ("a,1,10\nb,2,20\nTotal,7,70", "SELECT SUM(y) FROM t", "called a total were counted like any other"),
+        ("a,1,10\nb,2,20\nTotal,7,70", "SELECT SUM(y) FROM t", "were not shown to be one, were kept: 1"),
+        ("a,1,10\nb,2,20\nGrand Total,3,30", "SELECT SUM(y) FROM t WHERE name != 'Total'", "| 30 |"),
+        ("a,1,10\nb,2,20\nTotal,3,30", "SELECT 'Total', SUM(y) FROM t", "| Total | 30 |"),
+        ("a,1,10\nb,2,20\nTotal cost,3,30", "SELECT y FROM t WHERE name LIKE 'total%'", "| 30 |"),
+        ("a,1,10\nb,2,20\nTotal,3,30", "SELECT SUM(y) FROM t WHERE name IN ('a', 'Total')", "names them"),
+        (
+            "a,1,10\nb,2,20\nSubtotal,3,30\nTotal,3,30",
+            "SELECT SUM(CASE WHEN name = 'Total' THEN 0 ELSE y END) FROM t",
+            "| 30 |",
+        ),
+        ("Rent,,900\nRent paid as lump sum,,900\nFood,,35", "SELECT SUM(y) FROM t", "| 1835 |"),
+        ("Noodles,1,12\nDim sum,1,12", "SELECT SUM(y) FROM t", "| 24 |"),
+        ("Noodles,,12\nDim sum,,12\nRice,,5\nTotal,,29", "SELECT SUM(y) FROM t", "| 29 |"),
+        ("Noodles,,12\nDim sum,,12\nRice,,5\nTotal due,,29", "SELECT SUM(y) FROM t", "| 29 |"),
+        ("Noodles,1,12\nTotal,1,12", "SELECT SUM(y) FROM t", "| 12 |"),
+        ("a,1,10 USD\nb,2,20 EUR", "SELECT SUM(y) FROM t", "y mixes EUR and USD"),
+        ("a,1,US$10\nb,2,CA$20", "SELECT SUM(y) FROM t", "y mixes CA$ and US$"),
+        pytest.param(
+            "a,1,$10\n" * 2001 + "b,2,€20\nc,3,$5",
+            "SELECT SUM(y) FROM t",
+            "y mixes $ and €",
+            id="one in many",
+        ),
         ("a,123456789012345679,1\nb,,2", "SELECT MAX(x) FROM t", "| 123456789012345679 |"),
         ("a,1,$10\nb,2,€20", "SELECT SUM(y) FROM t", "y mixes $ and €, which were not converted"),
         ("a,1,3 GB\nb,2,500 MB", "SELECT SUM(y) FROM t", "the column y holds text, which cannot be added"),
@@ -107,6 +129,21 @@ async def test_a_result_is_right_or_says_why_it_may_not_be(ask, rows, query, exp
     asked = await ask("What is the revenue?", {"t.csv": f"name,x,y\n{rows}"}, query=query)
 
     assert expected in " ".join([asked.run.passages[0].text, *asked.run.warnings])
+
+
+async def test_a_column_called_total_does_not_keep_the_total_row(ask):
+    rows = "".join(f"part {number},{10 * number}\n" for number in range(1, 13))
+    asked = await ask("What is the total?", {"t.csv": f"Item,Total\n{rows}Total,780"}, has_model=False)
+
+    assert "| total | 12 | 780 | 10 | 120 |" in asked.evidence
+
+
+async def test_each_statement_sees_only_the_totals_that_it_looks_up(ask):
+    query = "SELECT SUM(y) AS added FROM t; SELECT y AS stated FROM t WHERE name = 'Total'"
+    asked = await ask("What is the revenue?", {"t.csv": "name,y\na,100\nb,200\nTotal,301"}, query=query)
+
+    assert "| added |\n| --- |\n| 300 |" in asked.evidence
+    assert "| stated |\n| --- |\n| 301 |" in asked.evidence
 
 
 @pytest.mark.parametrize("seed", range(6))

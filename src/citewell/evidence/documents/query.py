@@ -181,7 +181,7 @@ async def _results(sql: str, tables: list[Table]) -> list[Passage]:
     passages = []
     for result in reply["results"]:
         read = [by_name[name] for name in result["tables"]]
-        remarks = [remark for table in read for remark in reply["remarks"][table.name]]
+        remarks = [remark for table in read for remark in result["remarks"][table.name]]
         used = [column for table in read for column in table.columns if column.name in result["sql"].lower()]
         remarks += filter(None, (column.caveat for column in used))
         for column in used:

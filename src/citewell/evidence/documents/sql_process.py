@@ -12,15 +12,15 @@ import sys
 import time
 import unicodedata
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from itertools import accumulate, chain, islice, pairwise
-from typing import Any
+from functools import lru_cache, partial
+from itertools import accumulate, chain, compress, islice, pairwise
+from typing import Any, NamedTuple
 
 MAX_QUERY_SECONDS = 5
 MAX_MEMORY_BYTES = 768 * 2**20
 MAX_RESULT_ROWS = 50
-CURRENCY_SIGNS = "$€£¥₹₩"
 
+_CURRENCY_SIGNS = "$€£¥₹₩"
 _MAX_QUERIES = 3
 _VALUES_AT_ONCE = 900
 _LONG_TABLE_ROWS = 50_000
@@ -30,10 +30,11 @@ _READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION,
 _PLAIN_NUMBERS = re.compile(r"(?:-?\d++(?:\.\d++)?+\n)*+", re.ASCII)
 # A number as a sheet shows it: with a currency or a unit, and perhaps in an accountant's brackets.
 _SHOWN_NUMBER = re.compile(
-    rf"(?P<before>[(+−-]?(?:[A-Z]{{0,2}}[{CURRENCY_SIGNS}]|[A-Z]{{3}} )? ?[(+−-]?)"
+    rf"(?P<before>[(+−-]?(?:[A-Z]{{0,2}}[{_CURRENCY_SIGNS}]|[A-Z]{{3}} )? ?[(+−-]?)"
     r"(?P<digits>[\d.,'’ ]*\d)(?P<power>[eE][+-]?\d+)?"
-    rf" ?(?:[%{CURRENCY_SIGNS}]|[A-Z]{{3}})?(?P<after>[)-]?)"
+    rf" ?(?:[%{_CURRENCY_SIGNS}]|[A-Z]{{3}})?(?P<after>[)-]?)"
 )
+_CURRENCY = re.compile(rf"[A-Z]{{0,2}}[{_CURRENCY_SIGNS}]|[A-Z]{{3}}")
 # Over 15 digits in a row are a code, which a float would round.
 _DIGITS = {
     ".": re.compile(r"(?:\d{1,3}(?:(?:,\d\d)*[,'’ ]\d{3})+|0|[1-9]\d{0,14})?(?:\.\d+)?"),
@@ -47,9 +48,18 @@ _TOTAL_WORDS = ("total", "sum", "gesamt", "итог", "合计", "合計", "小�
 _TOTAL = r"(?:grand |sub-?)?totals?|(?:zwischen)?sum(?:me)?|gesamt(?:summe)?|итого?|[合小][计計]"
 _BARE_TOTAL = re.compile(rf"\| \W*(?:{_TOTAL})\W*\|", re.IGNORECASE)
 _NAMES_A_TOTAL = re.compile(rf"\b(?:{_TOTAL})\b", re.IGNORECASE)
+# The texts that a query looks for, as opposed to those that it rules out or only prints.
+_SOUGHT = re.compile(r"(?:(?<!!)=|(?<!not )\b(?:like|in\s*\())\s*((?:'[^']*'[\s,]*)+)", re.IGNORECASE)
 _STAR = re.compile(r"(?<!\()\*")
 _QUOTED = re.compile(r"""'[^']*'|"(\w+)\"""")
 _ESCAPED_BAR = "\0"
+
+
+class _Loaded(NamedTuple):
+    """What was noticed in a table. `totals` are the rows that sum others, by their numbers."""
+
+    remarks: list[str]
+    totals: dict[int, str]
 
 
 @lru_cache(2**16)
@@ -86,8 +96,7 @@ def _columns_of(rows: str, width: int) -> list[list[str]]:
     return [list(column) for column in zip(*(cells_of(row, width) for row in rows.split("\n")), strict=True)]
 
 
-def _load(database: sqlite3.Connection, table: dict[str, Any], sql: str) -> Iterator[str]:
-    """Yields a remark for whatever was left out."""
+def _load(database: sqlite3.Connection, table: dict[str, Any], sql: str) -> _Loaded:
     database.execute(table["definition"])
     rows, columns = sys.stdin.buffer.read(table["bytes"]).decode(), table["columns"]
     last_row = rows[rows.rfind("\n") + 1 :]
@@ -96,28 +105,49 @@ def _load(database: sqlite3.Connection, table: dict[str, Any], sql: str) -> Iter
     needed = [name for name in columns if not is_long or _STAR.search(sql) or name in sql.lower()]
     needed = needed or list(columns)[:1]
     others: dict[str, list[str]] = {name: [] for name in needed}
+    currencies: dict[str, set[str]] = {name: set() for name in needed}
     labelled: dict[int, str] = {}
     count = 0
     for batch in map(re.Match.group, _BATCH.finditer(rows)):
         cells = dict(zip(columns, _columns_of(batch, len(columns)), strict=True))
-        values = [_values(cells[name], others[name], **columns[name]) for name in needed]
+        values = [_values(cells[name], others[name], currencies[name], **columns[name]) for name in needed]
         _insert(database, table["name"], needed, values)
         if len(labelled) <= _MOST_TOTALS and any(map(batch.lower().__contains__, _TOTAL_WORDS)):
             numbered = enumerate(batch.split("\n"), count + 1)
             labelled |= {number: row for number, row in numbered if _NAMES_A_TOTAL.search(row)}
         count += len(values[0])
-    for name, odd in others.items():
-        if odd:
-            yield f"Cells of {name} that are no numbers count as empty: {len(odd):,}, like {odd[0][:30]!r}."
-    # A query that names a total asks for that row, or leaves it out by itself.
-    if not any(map(_NAMES_A_TOTAL.search, sql.split("'")[1::2])):
-        numeric = [name for name in needed if columns[name]["decimal_mark"]]
-        candidates = (labelled if len(labelled) <= _MOST_TOTALS else {}) | {count: last_row}
-        totals = _total_rows(database, table["name"], numeric, candidates)
-        database.executemany(f'DELETE FROM "{table["name"]}" WHERE rowid = ?', zip(totals))
-        yield from _remark([candidates[number] for number in totals], "are sums of others were left out")
-        kept = [row for number, row in labelled.items() if number not in totals and _BARE_TOTAL.search(row)]
-        yield from _remark(kept, "are called a total were counted like any other")
+    numeric = [name for name in needed if columns[name]["decimal_mark"]]
+    candidates = (labelled if len(labelled) <= _MOST_TOTALS else {}) | {count: last_row}
+    totals = {
+        number: candidates[number] for number in _total_rows(database, table["name"], numeric, candidates)
+    }
+    kept = [row for number, row in labelled.items() if number not in totals]
+    remarks = list(_remark(kept, "name a total, but were not shown to be one, were kept"))
+    for name in needed:
+        if odd := others[name]:
+            remarks += [
+                f"Cells of {name} that are no numbers count as empty: {len(odd):,}, like {odd[0][:30]!r}."
+            ]
+        if len(mixed := sorted(currencies[name])) > 1 and name in sql.lower():
+            remarks += [f"{name} mixes {' and '.join(mixed[:5])}, which were not converted."]
+    return _Loaded(remarks, totals)
+
+
+def _remove_totals(
+    database: sqlite3.Connection, table: str, totals: dict[int, str], sql: str
+) -> Iterator[str]:
+    """Deletes those that the statement does not look up by their label, and yields remarks."""
+    labels = [label for listed in _SOUGHT.findall(sql) for label in listed.split("'")[1::2]]
+    patterns = [f"%| {label} |%" for label in labels if _NAMES_A_TOTAL.search(label)]
+    sought = {
+        number: row
+        for number, row in totals.items()
+        if any(database.execute("SELECT ? LIKE ?", (row, pattern)).fetchone()[0] for pattern in patterns)
+    }
+    removed = {number: row for number, row in totals.items() if number not in sought}
+    database.executemany(f'DELETE FROM "{table}" WHERE rowid = ?', zip(removed))
+    yield from _remark([*removed.values()], "are sums of others were left out")
+    yield from _remark([*sought.values()], "are sums of others were kept, as the query names them")
 
 
 def _remark(rows: list[str], outcome: str) -> Iterator[str]:
@@ -126,14 +156,17 @@ def _remark(rows: list[str], outcome: str) -> Iterator[str]:
         yield f"Rows that {outcome}: {len(rows):,}, like {example!r}."
 
 
-def _values(cells: list[str], others: list[str], decimal_mark: str, unit: str) -> Sequence[Any]:
-    """A column's cells for SQLite. Those that should be numbers and are not are added to `others`."""
+def _values(
+    cells: list[str], others: list[str], currencies: set[str], decimal_mark: str, unit: str
+) -> Sequence[Any]:
+    """A column's cells for SQLite. Adds its numbers' `currencies`, and to `others` what is no number."""
     if not decimal_mark:
         return [cell or None for cell in cells] if "" in cells else cells
     if decimal_mark == "." and _PLAIN_NUMBERS.fullmatch("\n".join(cells) + "\n"):
         return cells  # SQLite converts these by itself.
     numbers = [number_in(cell.removesuffix(unit), decimal_mark) for cell in cells]
     others += [cell for cell, number in zip(cells, numbers, strict=True) if cell and number is None]
+    currencies.update(_CURRENCY.findall("\n".join(set(compress(cells, numbers)))))
     return numbers
 
 
@@ -149,7 +182,25 @@ def _insert(database: sqlite3.Connection, table: str, names: list[str], columns:
 def _total_rows(
     database: sqlite3.Connection, table: str, columns: list[str], rows: dict[int, str]
 ) -> list[int]:
-    """The numbers of those `rows` that are the sum of others. Each is labelled a total, or is the last."""
+    """The numbers of those `rows` that are totals. Each is labelled one, or is the last."""
+    sums_among = partial(_sums_among, database, table, columns)
+    totals = sums_among(rows, fewest=2)
+    # "North total" may be a subtotal, and "Dim sum" a record that costs the same as the one above it.
+    named = {
+        number for number, row in rows.items() if _NAMES_A_TOTAL.search(row) and not _BARE_TOTAL.search(row)
+    }
+    if named <= totals:
+        return sorted(totals)
+    if (named & totals) - {max(rows)}:  # Where there are subtotals, a group may have a single row.
+        return sorted(sums_among(rows, fewest=1))
+    rest = {number: row for number, row in rows.items() if number not in named or number == max(rows)}
+    return sorted(totals | sums_among(rest, fewest=2))
+
+
+def _sums_among(
+    database: sqlite3.Connection, table: str, columns: list[str], rows: dict[int, str], fewest: int
+) -> set[int]:
+    """Those `rows` that are the sum of `fewest` others or more. For a bare "Total", one is enough."""
     bounds = [0, *(number for number, row in rows.items() if _NAMES_A_TOTAL.search(row)), max(rows) + 1]
     votes: dict[int, list[bool]] = {number: [] for number in rows}
     for column in columns:
@@ -159,23 +210,26 @@ def _total_rows(
         sums, addends = zip(
             *(database.execute(query, pair).fetchone() for pair in pairwise(bounds)), strict=True
         )
-        running = [0, *accumulate(sums)]
+        running, counted = [0, *accumulate(sums)], [0, *accumulate(addends)]
         for number in rows:
             value = database.execute(query, (number - 1, number + 1)).fetchone()[0]
             if value and number in bounds:
                 # It may sum the groups above it, those below it, or all. What a sheet shows is rounded.
-                place = bounds.index(number)
-                above = [running[place] - start for start in running[:place]]
-                below = [end - running[place] for end in running[place + 1 :]]
-                fits = (math.isclose(value, one, rel_tol=0.011) for one in [*above, *below, running[-1]])
+                place, least = bounds.index(number), 1 if _BARE_TOTAL.search(rows[number]) else fewest
+                spans = [(0, -1), *(sorted((place, other)) for other in range(len(running)))]
+                fits = (
+                    counted[end] - counted[start] >= least
+                    and math.isclose(value, running[end] - running[start], rel_tol=0.011)
+                    for start, end in spans
+                )
                 votes[number].append(any(fits))
             elif value:  # With no label, a few numbers may add up to the next by chance.
                 votes[number].append(sum(addends) > 3 and abs(running[-1] - 2 * value) < 0.005)
-    return [
+    return {
         number
         for number, own in votes.items()
         if 2 * sum(own) > len(own) or (any(own) and _is_only_figures(rows[number]))
-    ]
+    }
 
 
 def _is_only_figures(row: str) -> bool:
@@ -221,8 +275,20 @@ def _run(job: dict[str, Any]) -> dict[str, Any]:
     database.executescript(f"PRAGMA hard_heap_limit = {MAX_MEMORY_BYTES}; PRAGMA temp_store = MEMORY")
     database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MAX_VALUE_BYTES)
     statements = list(_statements(job["sql"]))[:_MAX_QUERIES]
-    remarks = {table["name"]: list(_load(database, table, job["sql"])) for table in job["tables"]}
-    return {"results": [_query(database, sql, set(remarks)) for sql in statements], "remarks": remarks}
+    loaded = {table["name"]: _load(database, table, job["sql"]) for table in job["tables"]}
+    database.commit()
+    results = []
+    for sql in statements:
+        remarks = {
+            name: [*table.remarks, *_remove_totals(database, name, table.totals, sql)]
+            for name, table in loaded.items()
+        }
+        results.append(_query(database, sql, set(loaded)) | {"remarks": remarks})
+        # The next statement may look up a total that this one had to do without.
+        database.set_authorizer(None)
+        database.set_progress_handler(None, 0)
+        database.rollback()
+    return {"results": results}
 
 
 if __name__ == "__main__":

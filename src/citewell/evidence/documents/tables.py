@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from urllib.parse import unquote
 
 from citewell.anchors import anchor_label
-from citewell.evidence.documents.sql_process import CURRENCY_SIGNS, cells_of, number_in
+from citewell.evidence.documents.sql_process import cells_of, number_in
 from citewell.records import Intent, Page
 from citewell.text import terms
 
@@ -42,8 +42,6 @@ class Column:
     @property
     def caveat(self) -> str:
         """Why a result from this column may be wrong, or "" if nothing in it leaves a doubt."""
-        if self.decimal_mark and len(signs := set("".join(self.sample)) & set(CURRENCY_SIGNS)) > 1:
-            return f"{self.name} mixes {' and '.join(sorted(signs))}, which were not converted."
         pointed = next((cell for cell in self.sample if "." in cell), "")
         if pointed and self.decimal_mark == "." and len(_decimal_marks(self.sample, self.unit)) > 1:
             return (
