@@ -97,7 +97,7 @@ class Turn(Record):
     content: str
     # The turn may hold text of an uploaded file, which must not reach a search engine.
     quotes_upload: bool = False
-    # An answer that may hold text of the folder, in a request that may search the web.
+    # An answer that may hold or repeat text of the folder, in a request that may search the web.
     quotes_folder: bool = False
     # What an answer cited.
     cited: list[Passage] = []

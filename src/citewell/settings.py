@@ -165,6 +165,22 @@ class Settings(BaseSettings):
     def settings_customise_sources(cls, settings_cls: Any, init_settings: Any, *_: Any, **__: Any) -> Any:
         return init_settings, _Variables(settings_cls)
 
+    @property
+    def provider_names(self) -> list[str]:
+        """Those in CITEWELL_PROVIDERS, else those configured, else DuckDuckGo."""
+        if self.providers:
+            return list(dict.fromkeys(map(str.lower, self.providers)))
+        sources = {
+            "searxng": self.searxng_url,
+            "brave": self.brave_api_key,
+            "serper": self.serper_api_key,
+            "exa": self.exa_api_key,
+            "tavily": self.tavily_api_key,
+            "folder": self.folder,
+        }
+        names = [name for name, setting in sources.items() if setting] or ["duckduckgo"]
+        return [*names, "wolfram"] if self.wolfram_alpha_appid else names
+
     @classmethod
     def load(cls) -> Self:
         try:

@@ -9,6 +9,8 @@ from citewell.question.plan import plan_searches
 from citewell.records import Passage, Turn, Upload
 from tests.question.scripted import ScriptedModel
 
+WITH_WEB = ["folder", "duckduckgo"]
+
 
 def after(question, *earlier, answer="An answer."):
     turns = [(Turn(role="user", content=asked), Turn(role="assistant", content=answer)) for asked in earlier]
@@ -95,11 +97,15 @@ async def test_a_message_that_may_stand_alone_or_not_is_searched_both_ways(make_
     assert run.plan.queries == queries
 
 
-@pytest.mark.parametrize(("scope", "is_added"), [("documents", True), ("both", False)])
+@pytest.mark.parametrize(
+    ("providers", "scope", "is_added"),
+    [(WITH_WEB, "documents", True), (WITH_WEB, "both", False), ([], "both", True)],
+)
 async def test_the_last_answers_words_join_a_search_of_the_folder_alone(
-    make_context, tmp_path, scope, is_added
+    make_context, tmp_path, providers, scope, is_added
 ):
-    context, run = make_context(folder=tmp_path), after("Is he still paid?", "Who?", answer="Zanzibar.")
+    context = make_context(folder=tmp_path, providers=providers)
+    run = after("Is he still paid?", "Who?", answer="Zanzibar.")
     run = run.with_request(run.request.replace(search_scope=scope))
     run = await plan_searches(await resolve_follow_up(run, context), context)
     assert ("zanzibar" in str(run.plan.queries).lower()) == is_added
@@ -189,8 +195,29 @@ async def test_an_answer_that_may_quote_the_folder_shapes_no_web_query(
     ]
     run = parse_request(json.dumps({"query": "Is it big?", "search_scope": scope}), history=history)
     model = ScriptedModel({"queries": ["buy big"]})
-    context = make_context(model, folder=tmp_path)
+    context = make_context(model, folder=tmp_path, providers=WITH_WEB)
     await plan_searches(await resolve_follow_up(run, context), context)
+    assert ["Zanzibar" in prompt for prompt in model.prompts] == [is_shown]
+
+
+@pytest.mark.parametrize("later_answers", [1, 20])
+@pytest.mark.parametrize(("providers", "is_shown"), [(WITH_WEB, False), ([], True)])
+async def test_an_answer_after_one_from_the_folder_shapes_no_web_query(
+    make_context, tmp_path, later_answers, providers, is_shown
+):
+    def exchange(url):
+        cited = [Passage(url=url, title="", text="A firm", token_estimate=2)]
+        return [
+            Turn(role="user", content="Whom will we buy?"),
+            Turn(role="assistant", content="Zanzibar", cited=cited),
+        ]
+
+    history = exchange("folder:///plan.md") + exchange("https://a.example/") * later_answers
+    model = ScriptedModel({"queries": ["buy big"]})
+    context = make_context(model, folder=tmp_path, providers=providers)
+    await plan_searches(
+        await resolve_follow_up(parse_request("Is it big?", history=history), context), context
+    )
     assert ["Zanzibar" in prompt for prompt in model.prompts] == [is_shown]
 
 

@@ -63,14 +63,15 @@ async def _earlier_answers(node: Any) -> list[dict[str, Any]]:
 async def conversation_of(node: Any) -> Conversation:
     noted = [answer for answer in await _earlier_answers(node) if TURN_KEY in answer]
     history: list[Turn] = []
+    # An answer that is left out may have quoted the folder.
+    is_cut = len(noted) > _REMEMBERED_TURNS
     for response in reversed(noted[:_REMEMBERED_TURNS]):
         turn = response[TURN_KEY]
         history.append(Turn(role="user", content=turn["query"]))
         if answer := response.get("answer"):
             cited = cited_passages(answer, [Chunk(**chunk) for chunk in response.get("chunks", [])])
-            history.append(
-                Turn(role="assistant", content=answer, quotes_upload=turn["had_uploads"], cited=cited)
-            )
+            flags = {"quotes_upload": turn["had_uploads"], "quotes_folder": is_cut}
+            history.append(Turn(role="assistant", content=answer, cited=cited, **flags))
     attached = [
         (path, age) for age, response in enumerate(noted, 1) for path in reversed(response[TURN_KEY]["files"])
     ]

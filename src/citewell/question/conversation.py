@@ -1,6 +1,8 @@
 """Messages in OpenAI's form, and what is kept of a conversation: its last turns, and what they cited."""
 
 from collections.abc import Sequence
+from itertools import accumulate
+from operator import or_
 from typing import Any
 from urllib.parse import unquote
 
@@ -67,7 +69,10 @@ def bounded_history(turns: Sequence[Turn]) -> list[Turn]:
         if text:
             cited = turn.cited if evidence < EVIDENCE_TOKENS else []
             evidence += sum(passage.token_estimate for passage in cited)
-            kept.append(Turn(role=turn.role, content=text, quotes_upload=uploaded and answered, cited=cited))
+            kept.append(turn.replace(content=text, quotes_upload=uploaded and answered, cited=cited))
+    # An answer that was cut may have quoted the folder, and those that are left may repeat it.
+    if sum(turn.role == "assistant" for turn in kept) < sum(turn.role == "assistant" for turn in turns):
+        kept = [turn.replace(quotes_folder=turn.role == "assistant") for turn in kept]
     return kept[::-1]
 
 
@@ -101,16 +106,18 @@ def with_permitted_evidence(run: Run, settings: Settings) -> Run:
         if turn.role == "user" or searches_only_the_folder(request, settings):
             return False
         # An answer whose evidence is not remembered may have come from anywhere.
-        is_unknown = bool(settings.folder) and not turn.cited
+        is_unknown = bool(settings.folder) and (turn.quotes_folder or not turn.cited)
         return is_unknown or any(passage.url.startswith(FOLDER_PREFIX) for passage in turn.cited)
 
+    # Any later answer may repeat what one took from the folder, whatever it cites.
+    flags = accumulate(map(quotes_folder, request.history), or_)
     history = [
-        turn.replace(cited=list(filter(is_permitted, turn.cited)), quotes_folder=quotes_folder(turn))
-        for turn in request.history
+        turn.replace(cited=list(filter(is_permitted, turn.cited)), quotes_folder=flag and turn.role != "user")
+        for turn, flag in zip(request.history, flags, strict=True)
     ]
     return run.with_request(request.replace(history=history))
 
 
 def searches_only_the_folder(request: Request, settings: Settings) -> bool:
     """Whether the request's queries stay on this machine."""
-    return request.search_scope == "documents" or [name.lower() for name in settings.providers] == ["folder"]
+    return request.search_scope == "documents" or settings.provider_names == ["folder"]

@@ -80,9 +80,11 @@ async def read_upload(url: str, run: Run, context: Context) -> Page:
 
 async def named_in_folder(message: str, request: Request, context: Context) -> list[str]:
     """The URLs of the folder's files that a message names, if the request may search the folder."""
-    providers = [name.lower() for name in context.settings.providers or ["folder"]]
-    is_searched = "folder" in providers and request.search_scope != "web" and not request.disable_search
-    if not (context.settings.folder and is_searched and may_name_files(message)):
+    settings = context.settings
+    is_searched = request.search_scope != "web" and not request.disable_search
+    if not (
+        settings.folder and "folder" in settings.provider_names and is_searched and may_name_files(message)
+    ):
         return []
     library = context.runtime.get(Library)
     try:

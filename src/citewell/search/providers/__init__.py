@@ -30,11 +30,8 @@ PROVIDER_NAMES = list(PROVIDERS | _PLUG_INS)
 
 
 def enabled_providers(settings: Settings) -> list[type[Provider]]:
-    """Those in CITEWELL_PROVIDERS, else those configured, else DuckDuckGo. No other is ever asked."""
-    if settings.providers:
-        return [_listed(name, settings) for name in dict.fromkeys(map(str.lower, settings.providers))]
-    configured = [kind for kind in PROVIDERS.values() if kind.setting and kind.setting_in(settings)]
-    return configured if any(kind.scope != "facts" for kind in configured) else [DuckDuckGo, *configured]
+    """The providers that are turned on. No other is ever asked."""
+    return [_listed(name, settings) for name in settings.provider_names]
 
 
 def chosen_providers(names: Sequence[str], scope: SearchScope, runtime: Runtime) -> list[type[Provider]]:
