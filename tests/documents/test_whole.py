@@ -115,15 +115,23 @@ async def test_versions_show_both_sides_of_each_difference_and_nothing_renumbere
     assert (asked.shares, asked.run.warnings) == ([1, 1], [])
 
 
-async def test_an_amount_that_opens_a_line_is_no_clause_number(ask):
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("- 2.5 GB", "- 3.5 GB"),
+        ("- 1.1 GB", "- 5.1 GB"),
+        ("## 1.1 Million users", "## 5.1 Million users"),
+        ("- 1.1 GB\n- 1.2 GB", "- 5.1 GB\n- 5.2 GB"),
+    ],
+)
+async def test_an_amount_that_opens_a_line_is_no_clause_number(ask, old, new):
     def plan(section, amount):
-        return (
-            f"{contract(*CLAUSES)}\n\n{section}.1 Calls are free.\n\n{section}.2 So is mail.\n\n- {amount} GB"
-        )
+        clauses = f"{section}.1 Calls are free.\n\n{section}.2 So is mail."
+        return f"{contract(*CLAUSES)}\n\n{clauses}\n\n{amount}\n\nThat is all."
 
-    asked = await ask(CHANGED, {"a.md": plan(7, 2.5), "b.md": plan(8, 3.5)})
+    asked = await ask(CHANGED, {"a.md": plan(7, old), "b.md": plan(8, new)})
 
-    assert all(part in asked.evidence for part in ("Differences: 1.", "- 2.5 GB", "- 3.5 GB"))
+    assert all(part in asked.evidence for part in ("Differences: 1.", old.lstrip("# "), new.lstrip("# ")))
 
 
 async def test_one_changed_row_of_a_long_table_is_found_under_its_header(ask):

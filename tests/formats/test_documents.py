@@ -156,7 +156,9 @@ def test_the_header_is_found_under_notes_and_groups(opening, header):
 @pytest.mark.parametrize(
     ("first", "header"),
     [
-        ("Riga,1,2", "| Column 1 | Column 2 | Column 3 |"),
+        ("Riga,2,2", "| Column 1 | Column 2 | Column 3 |"),
+        ("Plan,12,24", "| Plan | 12 | 24 |"),
+        ("Room,9:00,10:00", "| Room | 9:00 | 10:00 |"),
         ("port,2025,2026", "| port | 2025 | 2026 |"),
         ("port,2026-01,2026-02", "| port | 2026-01 | 2026-02 |"),
         (",10,20", "|  | 10 | 20 |"),
@@ -165,6 +167,22 @@ def test_the_header_is_found_under_notes_and_groups(opening, header):
 )
 def test_a_first_row_of_values_is_no_header(first, header):
     assert upload("a.csv", f"{first}\nOslo,3,4\nKiel,5,6").text.startswith(f"{header}\n| --- |")
+
+
+@pytest.mark.parametrize(
+    ("rows", "first_cell"),
+    [
+        ("Question,5,4,3,2,1\nFood,12,30,8,2,0", "Question"),
+        ("Size,0.5,1,2\nTea,3,4,6", "Size"),
+        ("Size;0,25;0,5;1\nTea;3;4;6", "Size"),
+        ("Riga,5,9,2\nOslo,3,4,6", "Column 1"),
+        ("Rent,900\nFood,35", "Column 1"),
+        ("1,Rent,900\n2,Food,35", "Column 1"),
+        ("2026-01-04,5,3\n2026-01-05,6,2", "Column 1"),
+    ],
+)
+def test_numbers_that_may_be_a_scale_are_a_header(rows, first_cell):
+    assert upload("a.csv", rows).text.startswith(f"| {first_cell} |")
 
 
 def test_the_first_of_two_columns_may_have_no_name():

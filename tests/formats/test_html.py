@@ -46,6 +46,7 @@ from tests.formats.samples import URL, paragraphs, prose, read_html
             "<p><code>ls<b hidden>secret</b></code><pre>a<b style=display:none>x</b></pre>",
             "`ls`\n\n```\na\n```",
         ),
+        ("<pre><code>npm i</code><code role=tabpanel hidden>yarn</code></pre>", "```\nnpm i\nyarn\n```"),
         (
             "<table><tr><th>a<th>b<tr><td>1<div hidden>secret</div><td>2<tr hidden><td>3<td>4</table>",
             "| a | b |\n| --- | --- |\n| 1 | 2 |\n| 3 | 4 |",

@@ -13,7 +13,9 @@ from citewell.text import estimate_tokens, sentences, terms
 _LEAST_SHARED = 0.4
 _HIGHEST_COST = 4_000_000
 # A new clause renumbers all those after it, and that is no change to them.
-_NUMBERING = re.compile(r"^(?:#+ |[-*+] )?(?:\d+(?:\.\d+)*[.)] |(\d+(?:\.\d+)+) (?=[A-Z])|\(\w{1,4}\) )?")
+_NUMBERING = re.compile(
+    r"^(?:#+ |[-*+] )?(?:\d+(?:\.\d+)*[.)] |(\d+(?:\.\d+)+) (?![A-Z]{2,3}\b)(?=[A-Z])|\(\w{1,4}\) )?"
+)
 
 
 @dataclass(frozen=True)
@@ -62,12 +64,14 @@ def _segments(passages: list[Passage]) -> Iterator[_Segment]:
 
 
 def _numbering(line: str, decimals: set[str]) -> str:
-    """A line's bullet and number. In "2.5 GB are free", 2.5 is an amount, unless a line starts with 2.4."""
+    """A line's bullet and number. In "2.5 GB are free", 2.5 is an amount, unless 2.4 or 2.6 starts a line."""
     found = _NUMBERING.match(line)
     assert found  # It matches an empty text too.
-    section, _, last = (found[1] or "1").rpartition(".")
-    is_amount = line[0] != "#" and last != "1" and f"{section}.{int(last[:9]) - 1}" not in decimals
-    return line[: found.start(1)] if is_amount else found[0]
+    if not found[1]:
+        return found[0]
+    section, _, last = found[1].rpartition(".")
+    neighbours = {f"{section}.{int(last[:9]) + step}" for step in (-1, 1)}
+    return found[0] if neighbours & decimals else line[: found.start(1)]
 
 
 def _shared(old: list[_Segment], new: list[_Segment]) -> float:

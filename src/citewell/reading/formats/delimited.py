@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate, chain, groupby, islice, zip_longest
 
 from citewell import markdown
+from citewell.evidence.documents.sql_process import number_in
 
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\n')
 _YEAR = re.compile(r"(?<![\d.,])(?:19|20)\d\d(?!\d|[.,]\d)")
@@ -108,14 +109,21 @@ def _with_header(rows: list[Row]) -> list[Row]:
 
 
 def _is_record(first: Row, second: Row) -> bool:
-    """Whether a table's first row has numbers where its second has, and they are no years or ranks."""
+    """Whether a table's first row has numbers where its second has, and they are no years and no scale."""
     pairs = [pair for pair in zip(first, second, strict=False) if all(pair)]
     if not first[0] or any(markdown.is_number(cell) != markdown.is_number(below) for cell, below in pairs):
         return False
-    numbers = list(filter(markdown.is_number, first))
-    counts_up = len(numbers) > 2 and numbers == sorted(set(numbers), key=lambda cell: (len(cell), cell))
     names_years = any(_YEAR.search(cell) and not _YEAR.search(below) for cell, below in pairs)
-    return bool(numbers) and not names_years and not counts_up
+    return any(map(markdown.is_number, first)) and not names_years and not _may_be_a_scale(first)
+
+
+def _may_be_a_scale(row: Row) -> bool:
+    """Whether a row's numbers only rise or only fall, or are all times, dates or ranges."""
+    numbers = list(filter(markdown.is_number, row))
+    read = (number_in(cell, ".") or number_in(cell, ",") for cell in numbers)
+    values = [value for value in read if value is not None]
+    run, fewest = values or numbers, max(len(row), 3) if markdown.is_number(row[0]) else 2
+    return len(run) >= fewest and sorted(set(values)) in (values, values[::-1])
 
 
 def _is_another_header(row: Row, above: Row) -> bool:

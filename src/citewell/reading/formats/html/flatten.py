@@ -293,7 +293,11 @@ class _Walk:
         self.flat.blocks.append(block)
 
     def _add_code(self, element: Element) -> None:
-        remove_hidden(element)
+        for hidden in filter(is_hidden, element.select(_MAY_BE_HIDDEN)):
+            if can_be_opened(hidden):
+                hidden.insert_before(Text("\n"))
+            else:
+                hidden.replace_with(Text(""))
         element.remove("button, script, style, .linenos, .lineno, .line-number, .line-numbers-rows")
         for line_end in element.select("br"):
             line_end.replace_with(Text("\n"))
