@@ -1,5 +1,6 @@
 """Rules that classify a message: a question, a request to rework or repeat the answer, or thanks."""
 
+import re
 from collections.abc import Sequence
 from itertools import dropwhile, pairwise
 from typing import Literal
@@ -7,7 +8,7 @@ from typing import Literal
 from citewell.question import vocabulary as known
 from citewell.question.wording import clauses, names, subject, words
 from citewell.records import Turn
-from citewell.text import terms
+from citewell.text import sentences, terms
 from citewell.urls import find_urls
 
 Move = Literal["ask", "rework", "repeat", "acknowledge"]
@@ -18,6 +19,8 @@ _MANNER = frozenset(["as", "in", "into", "to", "for", "like"])
 _RETELLING = known.REWORD | known.SUMMARY | {"explain"}
 _SHAPES = known.FORM | known.LANGUAGE | known.SUMMARY
 _ACKNOWLEDGING = known.THANKS | known.GREETING | known.APPROVAL
+_GOING_ON = known.AUXILIARY | known.CONNECTIVE | {"now"}
+_WISH = re.compile(r"\W*(?:and )?have an? ", re.IGNORECASE)
 
 
 def move_of(message: str, last_exchange: str = "") -> Move:
@@ -43,13 +46,15 @@ def move_of(message: str, last_exchange: str = "") -> Move:
 
 def _only_thanks(message: str) -> bool:
     """True for "Cheers mate" or "Thanks for the recipe", but not for "thank you note examples"."""
-    said, new = words(message), []
     for clause in clauses(message):
-        own, opening = subject(clause), words(clause)[:1]
         # A question often comes without its mark: "Thanks. Is it loud", "Thanks, and in Spain".
-        if own and (known.AUXILIARY | known.CONNECTIVE).intersection(opening):
+        if subject(clause) and _GOING_ON.intersection(words(clause)[:1]) and not _WISH.match(clause):
             return False
-        new += subject(clause.partition(" for ")[0]) if known.THANKS.intersection(words(clause)) else own
+    said, new = words(message), []
+    for sentence in sentences(message):
+        # What the thanks are for is no new subject.
+        is_thanks = known.THANKS.intersection(words(sentence))
+        new += subject(sentence.partition(" for ")[0] if is_thanks else sentence)
     return bool(known.THANKS.intersection(said)) and len(new) < 2 and not known.QUESTION.intersection(said)
 
 
