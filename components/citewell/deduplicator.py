@@ -9,7 +9,7 @@ from citewell.langflow.nodes import StageComponent
 class Deduplicator(StageComponent):
     display_name = "Deduplicator"
     description = (
-        "Merge results that are the same page: tracking links, mobile and AMP twins, and repeats."
+        "Merges results that are the same page: tracking links, mobile and AMP twins, and repeats."
     )
     icon = "copy-minus"
     stage_name = "Deduplicator"

@@ -9,7 +9,7 @@ from citewell.langflow.nodes import StageComponent
 class FilterEngine(StageComponent):
     display_name = "Filter Engine"
     description = (
-        "Remove results outside the domains, dates and languages that were asked for."
+        "Removes results outside the domains, dates and languages that were asked for."
     )
     icon = "filter"
     stage_name = "Filter Engine"

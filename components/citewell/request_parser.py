@@ -9,7 +9,7 @@ from citewell.langflow.nodes import ParserComponent
 class RequestParser(ParserComponent):
     display_name = "Request Parser"
     description = (
-        "Read a question or a JSON request, and make a follow-up stand alone."
+        "Reads a question or a JSON request, and makes a follow-up stand alone."
     )
     icon = "braces"
     stage_name = "Request Parser"

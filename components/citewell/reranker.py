@@ -9,7 +9,7 @@ from citewell.langflow.nodes import StageComponent
 class Reranker(StageComponent):
     display_name = "Reranker"
     description = (
-        "Order the results by provider rank, rules and meaning, and keep the best."
+        "Orders the results by provider rank, rules and meaning, and keeps the best."
     )
     icon = "arrow-down-wide-narrow"
     stage_name = "Reranker"

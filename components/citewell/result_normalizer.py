@@ -9,7 +9,7 @@ from citewell.langflow.nodes import StageComponent
 class ResultNormalizer(StageComponent):
     display_name = "Result Normalizer"
     description = (
-        "Turn titles, snippets, URLs and dates into one plain form."
+        "Turns titles, snippets, URLs and dates into one plain form."
     )
     icon = "list"
     stage_name = "Result Normalizer"

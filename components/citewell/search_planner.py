@@ -9,7 +9,7 @@ from citewell.langflow.nodes import StageComponent
 class SearchPlanner(StageComponent):
     display_name = "Search Planner"
     description = (
-        "Turn the question into one to five searches."
+        "Turns the question into one to five searches."
     )
     icon = "list-checks"
     stage_name = "Search Planner"

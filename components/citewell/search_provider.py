@@ -9,7 +9,7 @@ from citewell.langflow.nodes import StageComponent
 class SearchProvider(StageComponent):
     display_name = "Search Provider"
     description = (
-        "Search the web and your own documents for the question or the plan's queries."
+        "Searches the web and your own documents for the question or the plan's queries."
     )
     icon = "search"
     stage_name = "Search Provider"

@@ -9,7 +9,7 @@ from citewell.langflow.nodes import StageComponent
 class URLSelector(StageComponent):
     display_name = "URL Selector"
     description = (
-        "Choose the pages to open, from several sites and for every part of the question."
+        "Chooses the pages to open, from several sites and for every part of the question."
     )
     icon = "link"
     stage_name = "URL Selector"

@@ -12,6 +12,9 @@ from citewell.text import shorten
 if TYPE_CHECKING:
     from markdown_it.tree import SyntaxTreeNode
 
+# The line under a table's header.
+TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[\s|:-]+$")
+
 _LONGEST_REPEATED_CELL = 60
 _WIDEST_PADDED = 30
 _ROWS_AT_ONCE = 2000

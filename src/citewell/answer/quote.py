@@ -9,10 +9,10 @@ from urllib.parse import unquote
 from citewell.anchors import anchor_label
 from citewell.answer.excerpts import Excerpt, excerpts_of, follows
 from citewell.answer.phrases import phrases_for
-from citewell.evidence.blocks import TABLE_RULE, blocks_of
+from citewell.evidence.blocks import blocks_of
 from citewell.evidence.gap import NO_MATCH
 from citewell.evidence.lexical import worded_for
-from citewell.markdown import escape, quotation
+from citewell.markdown import TABLE_RULE, escape, quotation
 from citewell.models.relevance import Ranking, relevance
 from citewell.records import Chunk, Run
 from citewell.stage import Context

@@ -7,7 +7,8 @@ from functools import cached_property
 from itertools import groupby, pairwise
 
 from citewell.claims.details import MONTHS, Details
-from citewell.claims.tables import CELL, TABLE_RULE, labelled, read_row
+from citewell.claims.tables import CELL, labelled, read_row
+from citewell.markdown import TABLE_RULE
 from citewell.records import Chunk
 from citewell.text import estimate_tokens, sentence_spans, shorten, terms
 

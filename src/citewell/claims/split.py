@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 
-from citewell.claims.tables import CELL, TABLE_RULE, labelled, read_row
-from citewell.markdown import plain_text
+from citewell.claims.tables import CELL, labelled, read_row
+from citewell.markdown import TABLE_RULE, plain_text
 from citewell.markers import code_spans, find_markers
 from citewell.text import sentence_spans, terms
 

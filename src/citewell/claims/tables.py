@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from itertools import zip_longest
 
-TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[\s|:-]+$")
 CELL = re.compile(r"(?:\\.|[^|\\])+")
 _TICKS = str.maketrans(dict.fromkeys("✓✔✅", " yes ") | dict.fromkeys("✗✘❌", " no ") | {"\ufe0f": ""})
 

@@ -14,8 +14,6 @@ from citewell.text import STOP_WORDS, token_weight
 # A label is a short line that heads what follows it, with no markup to say so: a term, a step, a dish.
 BlockKind = Literal["heading", "label", "prose", "list", "table", "code"]
 
-TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[\s|:-]+$")
-
 # Only the blocks' extents are needed. In plain text, an indent or a tag does not make code.
 _PARSER = MarkdownIt("commonmark").disable(["inline", "code", "html_block", "reference"])
 _LINE_END = re.compile(r"\r\n?|[\n\f\v\x85\u2028\u2029]")

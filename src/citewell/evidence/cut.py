@@ -6,7 +6,8 @@ from itertools import groupby, pairwise, takewhile
 from textwrap import dedent
 from typing import Literal, NamedTuple
 
-from citewell.evidence.blocks import TABLE_RULE, Block, blocks_of, ends_with_colon, with_code_marked
+from citewell.evidence.blocks import Block, blocks_of, ends_with_colon, with_code_marked
+from citewell.markdown import TABLE_RULE
 from citewell.text import UNSPACED, sentence_spans, token_weight
 
 Split = Literal["heading", "paragraph", "sentence", "fixed"]

@@ -30,7 +30,7 @@ class FollowUpOptions(Options):
 
 @stage("Request Parser", FollowUpOptions, wires=("chat_model",))
 async def resolve_follow_up(run: Run, options: FollowUpOptions, context: Context) -> Run:
-    """Read a question or a JSON request, and make a follow-up stand alone."""
+    """Reads a question or a JSON request, and makes a follow-up stand alone."""
     if options.follow_ups == "off" or run.request.tool:
         new = [upload for upload in run.uploads if not upload.turns_ago]
         history = run.request.history if options.follow_ups != "off" else []

@@ -34,7 +34,7 @@ class PlanOptions(Options):
 
 @stage("Search Planner", PlanOptions, wires=("chat_model",))
 async def plan_searches(run: Run, options: PlanOptions, context: Context) -> Run:
-    """Turn the question into one to five searches."""
+    """Turns the question into one to five searches."""
     run = understand(run)
     if run.intent.needs != "search":
         return run.replace(plan=Plan(queries=[]))

@@ -25,7 +25,7 @@ _RANK_OFFSET = 5
 
 @stage("Deduplicator", Options, needs="results")
 async def deduplicate_results(run: Run, options: Options, context: Context) -> Run:
-    """Merge results that are the same page: tracking links, mobile and AMP twins, and repeats."""
+    """Merges results that are the same page: tracking links, mobile and AMP twins, and repeats."""
     results = [result.replace(url=_without_tracking(result.url)) for result in run.results]
     keys = {result.url: page_key(result.url) for result in results}
     domains = DomainFilter.effective(run.request, context.settings)

@@ -41,7 +41,7 @@ class FilterOptions(Options):
 
 @stage("Filter Engine", FilterOptions, needs="results")
 async def filter_results(run: Run, options: FilterOptions, context: Context) -> Run:
-    """Remove results outside the domains, dates and languages that were asked for."""
+    """Removes results outside the domains, dates and languages that were asked for."""
     found = run.results
     domains = DomainFilter.effective(run.request, context.settings)
     checks = checks_for(run)

@@ -54,7 +54,7 @@ class FindOptions(Options):
 
 @stage("Search Provider", FindOptions)
 async def find_results(run: Run, options: FindOptions, context: Context) -> Run:
-    """Search the web and your own documents for the question or the plan's queries."""
+    """Searches the web and your own documents for the question or the plan's queries."""
     # A node of the user's own may have changed the question or the plan.
     run = understand(run)
     queries = queries_of(run)

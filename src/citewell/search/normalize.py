@@ -31,7 +31,7 @@ class NormalizeOptions(Options):
 
 @stage("Result Normalizer", NormalizeOptions, needs="results")
 async def normalize_results(run: Run, options: NormalizeOptions, context: Context) -> Run:
-    """Turn titles, snippets, URLs and dates into one plain form."""
+    """Turns titles, snippets, URLs and dates into one plain form."""
 
     def normalized(results: list[Result]) -> list[Result]:
         usable = (result for result in results if is_local(result.url) or parse_web_url(result.url))

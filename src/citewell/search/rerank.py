@@ -62,7 +62,7 @@ class RerankOptions(Options):
 
 @stage("Reranker", RerankOptions, needs="results", wires=("embeddings",))
 async def rerank_results(run: Run, options: RerankOptions, context: Context) -> Run:
-    """Order the results by provider rank, rules and meaning, and keep the best."""
+    """Orders the results by provider rank, rules and meaning, and keeps the best."""
     found = run.results
     limit = run.request.max_results or options.max_results
     results = by_score(map(_with_parts, found, rule_scores(run, found)))

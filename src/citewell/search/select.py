@@ -35,7 +35,7 @@ class SelectOptions(Options):
 
 @stage("URL Selector", SelectOptions, needs="results")
 async def select_urls(run: Run, options: SelectOptions, context: Context) -> Run:
-    """Choose the pages to open, from several sites and for every part of the question."""
+    """Chooses the pages to open, from several sites and for every part of the question."""
     domains = DomainFilter.effective(run.request, context.settings)
     return run.replace(urls=pages_to_open(run, run.results, options, domains))
 
