@@ -112,8 +112,6 @@ class _Encoder:
     def encode(self, first_token_only: bool) -> str:
         op, hidden = self.op, self.embed()
         layers = self.config["num_hidden_layers"]
-        # RoBERTa and DeBERTa have outliers there, beside which one scale would round the rest to zero.
-        feed_forward = self.linear if self.config["model_type"] == "bert" else self.outlier_proof_linear
         for number in range(layers):
             layer = f"encoder.layer.{number}"
             attended = self.attend(hidden, f"{layer}.attention.self")
@@ -121,8 +119,8 @@ class _Encoder:
                 hidden, attended = (op("Slice", states, [0], [1], [1]) for states in (hidden, attended))
             mixed = op("Add", hidden, self.linear(attended, f"{layer}.attention.output.dense"))
             hidden = self.normalize(mixed, f"{layer}.attention.output.LayerNorm")
-            wide = op("Gelu", feed_forward(hidden, f"{layer}.intermediate.dense"), domain=_ORT)
-            mixed = op("Add", hidden, feed_forward(wide, f"{layer}.output.dense"))
+            wide = op("FastGelu", self.linear(hidden, f"{layer}.intermediate.dense"), domain=_ORT)
+            mixed = op("Add", hidden, self.linear(wide, f"{layer}.output.dense"))
             hidden = self.normalize(mixed, f"{layer}.output.LayerNorm")
         return hidden
 
@@ -154,7 +152,16 @@ class _Encoder:
         return self.op("Add", self.op("MatMul", hidden, matrix.T), bias)
 
     def linear(self, hidden: str, name: str) -> str:
-        return self.product(hidden, *self.parameters(name))
+        op, (matrix, bias) = self.op, self.parameters(name)
+        if self.config["model_type"] == "bert":
+            return self.product(hidden, matrix, bias)
+        # The others have outliers, beside which one scale would round the rest to zero. So each token and
+        # each column of large weights gets a scale of its own.
+        columns = np.abs(matrix).max(axis=0)
+        columns = np.maximum(columns / (2 * np.median(columns)), 1)
+        hidden = op("Mul", hidden, columns)
+        tokens = op("Max", op("ReduceMax", op("Abs", hidden), axes=[-1]), np.float32(0.01))
+        return op("Add", op("Mul", self.product(op("Div", hidden, tokens), matrix / columns), tokens), bias)
 
     def product(self, hidden: str, matrix: Floats, *bias: Floats) -> str:
         whole, scales = _quantize(matrix)
@@ -163,15 +170,6 @@ class _Encoder:
         return self.op(
             "DynamicQuantizeMatMul", hidden, whole.T, scales.ravel(), zero_point, *bias, domain=_ORT
         )
-
-    def outlier_proof_linear(self, hidden: str, name: str) -> str:
-        """Each token and each column of large weights gets a scale of its own."""
-        op, (matrix, bias) = self.op, self.parameters(name)
-        columns = np.abs(matrix).max(axis=0)
-        columns = np.maximum(columns / (2 * np.median(columns)), 1)
-        hidden = op("Mul", hidden, columns)
-        tokens = op("Max", op("ReduceMax", op("Abs", hidden), axes=[-1]), np.float32(0.01))
-        return op("Add", op("Mul", self.product(op("Div", hidden, tokens), matrix / columns), tokens), bias)
 
     def attend(self, hidden: str, name: str) -> str:
         op, suffix = self.op, "_proj" if self.is_deberta else ""

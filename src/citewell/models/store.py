@@ -20,7 +20,7 @@ MAX_TOKENS = 512
 ADAPTERS = sorted(Path(__file__).parent.glob("*.safetensors"))
 
 # Raise this when the graph changes, so that stored models are converted again.
-_FORMAT = 4
+_FORMAT = 5
 _SOURCE_FILES = ["config.json", "tokenizer.json", "model.safetensors"]
 _HUB_SECONDS = 8
 _CHECKSUM = "checksum"
