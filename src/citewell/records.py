@@ -225,6 +225,8 @@ class Result(Record):
     last_updated: date | None = None
     score: float = 0.0
     score_parts: dict[str, float] = {}
+    # The local cross-encoder's log-odds that the title and snippet answer the query.
+    log_odds: float | None = None
     queries: list[str] = []
     image_url: str | None = None
     # True where the snippet may stand in for a page that cannot be read: computed facts and focus modes.

@@ -61,6 +61,8 @@ class Context:
     # The stages that are joined to this one with no other kind of node in between: in order, by name, and
     # with their own options.
     flow: Mapping[str, Callable[[Run, "Context"], Awaitable[Run]]] = field(default_factory=dict)
+    # The stage's result is thrown away, so it must call nothing that costs money.
+    is_trial: bool = False
 
     @property
     def settings(self) -> Settings:

@@ -4,11 +4,13 @@ import threading
 import time
 from dataclasses import replace
 from datetime import date
+from unittest.mock import AsyncMock
 
 import pytest
 
 from citewell.events import Progress
 from citewell.evidence.chunk import build_chunks
+from citewell.evidence.rank import rank_evidence
 from citewell.question.intent import understand
 from citewell.reading.failures import Limits
 from citewell.reading.read import read_pages
@@ -108,41 +110,41 @@ async def test_the_wait(context, sites, replies, options, expected):
 
 
 @pytest.mark.parametrize(
-    ("question", "meaning", "options", "is_waited_for"),
+    ("question", "log_odds", "options", "is_waited_for"),
     [
-        ("Which keeper first lit the lamp of the northern lighthouse?", 1.8, {}, False),
-        ("Which keeper first lit the lamp of the northern lighthouse?", 1.2, {}, True),
-        ("Which keeper first lit the lamp of the northern lighthouse?", 1.8, {"enough_share": 1}, True),
-        ("Explain the history of the keepers of the northern lighthouse", 1.8, {}, True),
-        ("Who was Fresnel?", 1.8, {}, True),
+        ("Which keeper first lit the lamp of the northern lighthouse?", 8, {}, False),
+        ("Which keeper first lit the lamp of the northern lighthouse?", 2, {}, True),
+        ("Which keeper first lit the lamp of the northern lighthouse?", 8, {"enough_share": 1}, True),
+        ("Explain the history of the keepers of the northern lighthouse", 8, {}, True),
+        ("Who was Fresnel?", 8, {}, True),
     ],
 )
 async def test_two_promising_pages_are_enough_for_a_detail(
-    context, sites, question, meaning, options, is_waited_for
+    context, sites, question, log_odds, options, is_waited_for
 ):
     late = LATE if is_waited_for else NEVER
     urls = sites(late, PAGE, late, PAGE, late)
-    results = [result(url, score_parts={"meaning": meaning}) for url in urls]
+    results = [result(url, log_odds=log_odds) for url in urls]
     run = understand(Run(request=Request(query=question), question=question, urls=urls, results=results))
     run = await read_pages(run, context, **PATIENT | options)
     assert (reasons(run).count(None) > 2) == is_waited_for
 
 
-@pytest.mark.parametrize(("hosted", "expected"), [(None, {"Lighthouse"}), ("cohere/rerank-v3.5", set())])
-async def test_pages_are_ranked_while_others_are_out_unless_that_costs(guarded, sites, hosted, expected):
-    gate, ranked = threading.Event(), set()
-    urls = sites(PAGE, lambda call: (gate.wait(0.3 if hosted else 20), PAGE)[1])
+async def test_pages_are_ranked_while_others_are_out_and_no_paid_model_is_called(guarded, sites):
+    gate, ranked, embeddings = threading.Event(), set(), AsyncMock()
+    urls = sites(PAGE, lambda call: gate.wait(20) and PAGE)
 
     async def rank(run, context):
-        ranked.update(passage.title for passage in run.passages if passage.url == urls[0])
+        run = await rank_evidence(run, replace(context, embeddings=embeddings), ranking="embeddings")
+        ranked.update(passage.url for passage in run.passages)
         gate.set()
         return run
 
     flow = {"Webpage Reader": read_pages, "Chunk Builder": build_chunks, "Evidence Ranker": rank}
-    context = replace(guarded(STRAGGLERS_FAIL, hosted_reranker=hosted), flow=flow)
-    results = [result(url, score_parts={"meaning": 1}) for url in urls]
-    run = await read_pages(run_of(urls, results=results), context, **PATIENT)
-    assert (ranked, reasons(run), run.has("passages")) == (expected, [None, None], False)
+    run = understand(run_of(urls, results=[result(url, log_odds=0) for url in urls]))
+    run = await read_pages(run, replace(guarded(STRAGGLERS_FAIL), flow=flow), **PATIENT)
+    assert (ranked, embeddings.mock_calls) == ({urls[0]}, [])
+    assert (reasons(run), run.has("passages")) == ([None, None], False)
 
 
 async def test_every_side_of_a_comparison_is_waited_for(context, sites):

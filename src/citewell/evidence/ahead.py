@@ -15,10 +15,8 @@ _STAGES = ("Webpage Reader", "Chunk Builder", "Evidence Ranker")
 
 @contextmanager
 def ranking_ahead(run: Run, reads: Collection[asyncio.Task[Page]], context: Context) -> Iterator[None]:
-    # A hosted reranker would charge for each round, and a document may be summarised or queried.
-    is_free = not (context.settings.hosted_reranker or run.intent.documents)
-    uses_model = any("meaning" in result.score_parts for result in run.results)
-    pays = is_free and uses_model and set(pairwise(_STAGES)) <= set(pairwise(context.flow))
+    uses_model = any(result.log_odds is not None for result in run.results)
+    pays = uses_model and not run.intent.documents and set(pairwise(_STAGES)) <= set(pairwise(context.flow))
     task = asyncio.create_task(_rank_arrivals(run, reads if pays else (), context))
     try:
         yield
@@ -36,4 +34,4 @@ async def _rank_arrivals(run: Run, reads: Collection[asyncio.Task[Page]], contex
             if pending and models.are_idle:
                 trial = run.replace(pages=[read.result() for read in reads if read not in pending])
                 for name in _STAGES[1:]:
-                    trial = await context.flow[name](trial, Context(context.runtime))
+                    trial = await context.flow[name](trial, Context(context.runtime, is_trial=True))

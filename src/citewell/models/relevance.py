@@ -49,7 +49,7 @@ class Relevance:
 
 
 async def relevance(query: str, texts: Sequence[str], ranking: Ranking, context: Context) -> Relevance:
-    if ranking == "lexical" or not texts:
+    if ranking == "lexical" or not texts or (context.is_trial and ranking != "local"):
         return Relevance()
     if ranking == "local":
         return await _local(query, texts, context)

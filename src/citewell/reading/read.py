@@ -27,8 +27,8 @@ from citewell.urls import FOLDER_PREFIX, UPLOAD_PREFIX, is_local
 
 # How many results are opened when no URL Selector has chosen.
 TOP_RESULTS = 8
-# A result's score for meaning, out of 2, from which its title and snippet all but answer the question.
-_PROMISING_MEANING = 1.5
+# From these log-odds, a result's title and snippet all but answer the question.
+_PROMISING_ODDS = 4.4
 # A question with fewer content words may name a topic, which every result matches.
 _DETAILED_WORDS = 5
 _FILTER_OF = dict.fromkeys(DATE_FIELDS, "outside_dates") | {"search_language_filter": "other_language"}
@@ -146,7 +146,7 @@ def _promising(run: Run) -> set[str]:
     asked = run.intent
     if asked.kind != "fact" or asked.parts or len(set(terms(asked.text))) < _DETAILED_WORDS:
         return set()
-    return {one.url for one in run.results if one.score_parts.get("meaning", 0) > _PROMISING_MEANING}
+    return {one.url for one in run.results if (one.log_odds or 0) > _PROMISING_ODDS}
 
 
 def _name(url: str) -> str:

@@ -83,9 +83,10 @@ async def rerank_results(run: Run, options: RerankOptions, context: Context) -> 
     )
     if any(verdict.scores for verdict in verdicts):
         for group, verdict in zip(groups.values(), verdicts, strict=True):
-            for result, share in zip(group, _shares(verdict, len(group)), strict=True):
+            odds = verdict.scores if verdict.log_odds and verdict.scores else [None] * len(group)
+            for result, share, own in zip(group, _shares(verdict, len(group)), odds, strict=True):
                 parts = result.score_parts | {"meaning": MEANING_WEIGHT * share}
-                results[result.rank - 1] = _with_parts(result, parts)
+                results[result.rank - 1] = _with_parts(result.replace(log_odds=own and round(own, 3)), parts)
     warnings = [verdict.warning for verdict in verdicts if verdict.warning]
     return run.replace(results=numbered(_best(run, by_score(results), limit))).warn(*warnings)
 
