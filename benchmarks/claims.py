@@ -25,7 +25,8 @@ from citewell.claims.judge import judge
 from citewell.claims.standalone import load_verifier
 from citewell.runtime import Runtime
 from citewell.stage import Context
-from training.labelled import Labelled, claims_of, hard_claims, part_of, read_answers, read_lines, write_lines
+from training.labelled import Labelled, claims_of, hard_claims, part_of, read_answers
+from training.rows import read_lines, write_lines
 
 HARD = ("wice", "expertqa", "factcheck")
 STATUSES = ("supported", "uncertain", "unsupported", "unchecked")

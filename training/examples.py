@@ -5,19 +5,21 @@ import random
 import re
 from collections import Counter, defaultdict
 from dataclasses import replace
+from difflib import SequenceMatcher
 from functools import cache, partial
 from pathlib import Path
 
 from citewell.claims.compare import Hypothesis, compare
 from citewell.claims.evidence import Evidence, stems
 from citewell.claims.split import inline_text
-from training import edits
-from training.example import ABSENT, REMARK, SUPPORTED, UNSUPPORTED, example
+from training import corpus, edits
+from training.example import changed_spans, example, in_some_context
 from training.invented import Inventor
-from training.labelled import claims_of, hard_claims, part_of, read_answers, read_lines, write_lines
+from training.labelled import claims_of, hard_claims, part_of, read_answers
+from training.rows import ABSENT, REMARK, SUPPORTED, UNSUPPORTED, read_lines, write_lines
 
-INVENTED = {"attributes": 18, "roles": 8, "commands": 3, "myths": 6, "gaps": 8}
-INVENTED_BATCHES = 100
+INVENTED = {"attributes": 18, "roles": 8, "commands": 3, "myths": 6, "gaps": 8, "near_copies": 5}
+INVENTED_BATCHES = 250
 # The answers' prompt numbered its passages, and Citewell's does not.
 PASSAGE_REFERENCE = re.compile(r" ?\((?:[^()]{0,20})passages? \d[^()]*\)", re.IGNORECASE)
 PASSAGE = re.compile(r"\b(?:the )?passages? \d(?:(?:,| and|, and) \d)*", re.IGNORECASE)
@@ -29,12 +31,6 @@ GAP = re.compile(
 PLAIN_SENTENCE = re.compile(r"(?!It|He|She|Th[ei][ys])[A-Z][\w ,'-]{22,110}\.")
 
 evidence_of = cache(Evidence)
-
-
-def in_some_context(hypothesis, rng):
-    """A claim may come with no question, or all alone."""
-    dice = rng.random()
-    return Hypothesis(hypothesis.text, hypothesis.before * (dice > 0.2), hypothesis.question * (dice > 0.35))
 
 
 def without_support(hypothesis, passages, rng):
@@ -52,25 +48,39 @@ def without_support(hypothesis, passages, rng):
 
 
 def variants(hypothesis, passages, other, rng):
-    """A supported claim as a table's cell, and spoiled."""
+    """A supported claim as a table's cell, without its support, and spoiled."""
+
+    def variant(kind, text, passages, *labels):
+        told = in_some_context(replace(hypothesis, text=text), rng)
+        return example(kind, told, passages, *labels, long=rng.random() < 0.2)
+
     if rng.random() < 0.4 and (cell := edits.as_cell(hypothesis.text, rng)):
-        yield example("form", in_some_context(replace(hypothesis, text=cell), rng), passages, SUPPORTED)
-    if rng.random() < 0.4 and (rest := without_support(hypothesis, passages, rng)):
-        yield example("withheld", in_some_context(hypothesis, rng), rest, ABSENT)
-    wrong, rule = edits.spoiled(hypothesis.text, " ".join(one.text for one in passages), other, rng)
+        yield variant("form", cell, passages, SUPPORTED)
+    if rng.random() < 0.6 and (rest := without_support(hypothesis, passages, rng)):
+        yield variant("withheld", hypothesis.text, rest, ABSENT)
+    right = (rng.random() < 0.25 and edits.as_cell(hypothesis.text, rng)) or hypothesis.text
+    wrong, rule = edits.spoiled(right, " ".join(one.text for one in passages), other, rng)
     if wrong:
-        wrong = (rng.random() < 0.25 and edits.as_cell(wrong, rng)) or wrong
-        yield example(rule, in_some_context(replace(hypothesis, text=wrong), rng), passages, UNSUPPORTED)
+        yield variant(rule, wrong, passages, UNSUPPORTED, changed_spans(right, wrong))
+
+
+def short_and_long(kind, hypothesis, passages, labels, wrong, rng):
+    """The claim against each of the two excerpts that it may meet."""
+    for long in (False, True):
+        yield example(kind, in_some_context(hypothesis, rng), passages, labels, wrong, long)
+
+
+def marked_spans(text, marked):
+    found = [SequenceMatcher(None, text, words, autojunk=False).find_longest_match() for words in marked]
+    return [(match.a, match.a + match.size) for match in found]
 
 
 def from_answers(answers, strangers, rng):
     """The claims of all the answers on one source: as they are, spoiled, and against another source."""
     inventor = Inventor(rng, [], [])
     for claim in dict.fromkeys(claim for answer in answers for claim in claims_of(answer)):
-        passages, labels = (
-            list(map(evidence_of, claim.passages)),
-            SUPPORTED if claim.supported else UNSUPPORTED,
-        )
+        passages = list(map(evidence_of, claim.passages))
+        labels = SUPPORTED if claim.supported else UNSUPPORTED
         text = PASSAGE.sub("the source", PASSAGE_REFERENCE.sub("", claim.hypothesis.text))
         hypothesis = replace(claim.hypothesis, text=text.replace("passage", "source"))
         if GAP.search(text) and not re.search(r"\b(?:but|only|though)\b|;", text):
@@ -81,44 +91,50 @@ def from_answers(answers, strangers, rng):
             # An error in the sentence before is no fault of this one.
             wrong, _ = edits.spoiled(hypothesis.before, claim.passages[0], "", rng)
             hypothesis = replace(hypothesis, before=wrong or hypothesis.before)
-        yield example(claim.kind, in_some_context(hypothesis, rng), passages, labels)
+        spans = marked_spans(hypothesis.text, claim.marked)
+        yield from short_and_long(claim.kind, hypothesis, passages, labels, spans, rng)
         if claim.supported:
             yield from variants(hypothesis, passages, rng.choice(strangers)["answer"], rng)
-        else:
-            yield example(claim.kind, hypothesis, passages, labels)
-            yield example(claim.kind, Hypothesis(hypothesis.text), passages, labels)
         unrelated = [evidence_of(rng.choice(strangers)["passages"][0])]
         if rng.random() < 0.15 and "source" not in hypothesis.text:
             # What the sentence goes on to say is judged, whatever it says of the sources first.
             told = inventor.wording(rng.choice(["gaps_then", "attributions"]), hypothesis.question, text)
             pair = rng.choice([(passages, labels), (unrelated, ABSENT)])
             yield example("attributed", replace(hypothesis, text=told), *pair)
-        if rng.random() < 0.1:
-            # Neither the question nor the sentence before is evidence.
-            told = rng.choice(
-                [replace(hypothesis, before=text), replace(hypothesis, question=f"Why? {text}")]
-            )
-            yield example("unrelated", told, unrelated, ABSENT)
+        if rng.random() < 0.2 and "source" not in hypothesis.text:
+            # Neither the question nor the sentence before is evidence, and a stray claim is no remark.
+            contexts = [replace(hypothesis, before=text), replace(hypothesis, question=f"Why? {text}")]
+            stray = Hypothesis(text, question=rng.choice(strangers)["question"])
+            yield example("unrelated", rng.choice([*contexts, stray, stray]), unrelated, ABSENT)
 
 
 def from_hard_claims(claims, strangers, rng):
     for claim in claims:
-        passages = [evidence_of(claim.passages[0])]
-        yield example(claim.kind, claim.hypothesis, passages, SUPPORTED if claim.supported else UNSUPPORTED)
+        passages, labels = [evidence_of(claim.passages[0])], SUPPORTED if claim.supported else UNSUPPORTED
+        yield from short_and_long(claim.kind, claim.hypothesis, passages, labels, None, rng)
         for _ in range(3 * claim.supported):
             yield from variants(claim.hypothesis, passages, rng.choice(strangers)["answer"], rng)
+
+
+def from_corpus(genre, passages, claims, rng):
+    kind = "foreign" if genre == "languages" else "corpus"
+    for hypothesis, labels, wrong_versions in claims:
+        yield from short_and_long(kind, hypothesis, passages, labels, None, rng)
+        for wrong, span in wrong_versions:
+            yield from short_and_long(f"{kind}_wrong", wrong, passages, UNSUPPORTED, [span], rng)
+        if kind == "corpus" and labels == SUPPORTED:
+            yield from variants(hypothesis, passages, "", rng)
 
 
 def copies(pages, rng):
     """A plain sentence of each page, against a piece of about the size of Citewell's chunks."""
     for page in pages:
         caption = page["title"][:100] + (f" ({page['date']})" if page.get("date") else "")
-        chunk = Evidence(
-            rng.choice(re.findall(r"(?s).{300,}?(?:\n\n|\Z)", page["body"][:12_000]) or [""]), caption
-        )
+        pieces = re.findall(r"(?s).{700,1500}?(?:\n|\Z)", page["body"][:9000])
+        chunk = Evidence("".join(pieces[-1:]), caption)
         texts = [inline_text(sentence.text) for sentence in chunk.sentences]
         pairs = zip(texts, ["", *texts], strict=False)
-        if plain := [pair for pair in pairs if re.fullmatch(r"[A-Z][^|{}]{30,260}\.", pair[0])]:
+        if plain := [pair for pair in pairs if re.fullmatch(r"[A-Z][^|{}]{30,300}\.", pair[0])]:
             yield example("copy", in_some_context(Hypothesis(*rng.choice(plain)), rng), [chunk], SUPPORTED)
 
 
@@ -151,6 +167,9 @@ def jobs(data, rng):
         yield partial(from_answers, own, rng.sample(answers, 60))
     hard = [claim for claim in hard_claims(data) if part_of(claim.group) == "train"]
     yield partial(from_hard_claims, hard, answers)
+    for genre, passages, claims in corpus.documents():
+        if not corpus.is_held_out(passages):
+            yield partial(from_corpus, genre, passages, claims)
 
     # The benchmark's model-written claims rest on some of these pages, which are therefore left out.
     titles = "\n".join(title for row in read_lines(data / "answers/written.jsonl") for title in row["titles"])
@@ -162,18 +181,16 @@ def jobs(data, rng):
     documents = [
         {"title": "", "body": row["text"]} for row in read_lines(data / "conversations/documents.jsonl.gz")
     ]
-    yield partial(copies, rng.sample(pages + documents, 400))
+    yield partial(copies, rng.sample(pages + documents, 800))
 
     sentences = (text for page in pages for text in re.split(r"(?<=[a-z]\.)\s+", page["body"][:3000]))
     prose = [text for text in sentences if PLAIN_SENTENCE.fullmatch(text)]
-    asked = [
-        row["question"] for row in read_lines(data / "web/dev/questions.jsonl.gz") if row["language"] == "en"
-    ]
+    questions = read_lines(data / "web/dev/questions.jsonl.gz")
+    asked = [row["question"] for row in questions if row["language"] == "en"]
     asked += [answer["question"] for answer in answers if answer["task"] == "qa"]
     for _ in range(INVENTED_BATCHES):
         yield partial(invent, INVENTED, rng.sample(prose, 60), rng.sample(asked, 10))
-    yield partial(invent, {"near_copies": 500}, prose, asked)
-    yield partial(gaps_among_claims, rng.sample(answers, 300), asked)
+    yield partial(gaps_among_claims, rng.sample(answers, 600), asked)
 
 
 def main():
@@ -182,7 +199,8 @@ def main():
     parser.add_argument("out", type=Path)
     arguments = parser.parse_args()
     numbered = enumerate(jobs(arguments.data, random.Random(0)))
-    rows = [row for seed, job in numbered for row in job(random.Random(seed))]
+    made = (row for seed, job in numbered for row in job(random.Random(seed)))
+    rows = list({(row["premise"], row["hypothesis"]): row for row in made}.values())
     write_lines(arguments.out, rows)
     print(len(rows), Counter(row["kind"] for row in rows).most_common())
 

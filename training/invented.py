@@ -11,7 +11,8 @@ from pathlib import Path
 from citewell.claims.compare import Hypothesis
 from citewell.claims.details import MONTHS
 from citewell.claims.evidence import Evidence
-from training.example import ABSENT, CONTRADICTED, REMARK, SUPPORTED, UNSUPPORTED, example
+from training.example import example
+from training.rows import ABSENT, CONTRADICTED, REMARK, SUPPORTED, UNSUPPORTED
 
 PHRASES = json.loads(Path(__file__).with_name("phrases.json").read_bytes())
 SYLLABLES = str.split(

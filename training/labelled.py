@@ -1,12 +1,11 @@
 """The labelled data, and its split by source. docs/training.md describes the files."""
 
-import gzip
 import hashlib
-import json
 from dataclasses import dataclass
 
 from citewell.claims.compare import Hypothesis
 from citewell.claims.split import split_statements
+from training.rows import read_lines
 
 
 @dataclass(frozen=True)
@@ -17,6 +16,8 @@ class Labelled:
     passages: tuple[str, ...]
     # None where only the whole answer was judged, and found unfaithful.
     supported: bool | None
+    # The words that people marked.
+    marked: tuple[str, ...] = ()
 
 
 def part_of(group):
@@ -25,32 +26,23 @@ def part_of(group):
     return "test" if eighth < 2 else "validation" if eighth == 2 else "train"
 
 
-def read_lines(path):
-    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as file:
-        return [json.loads(line) for line in file]
-
-
-def write_lines(path, rows):
-    path.write_text("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows), encoding="utf-8")
-
-
 def read_answers(data):
     return read_lines(data / "answers/dev.jsonl.gz")
 
 
-def is_supported(answer, start, end):
-    if answer["labelled_by"] == "people":
-        return not any(first < end and start < last for first, last, _ in answer["spans"])
-    return answer["faithful"] or None
-
-
 def claims_of(answer):
+    by_people = answer["labelled_by"] == "people"
     for statement in split_statements(answer["answer"], ()):
-        supported = is_supported(answer, statement.start, statement.end)
-        kind = "recent" if answer["labelled_by"] == "model" else "unmarked" if supported else "marked"
+        spans = [
+            (max(first, statement.start), min(last, statement.end))
+            for first, last, _ in answer["spans"] or ()
+        ]
+        marked = tuple(answer["answer"][first:last] for first, last in spans if first < last)
+        supported = not marked if by_people else answer["faithful"] or None
+        kind = "marked" if marked else "unmarked" if by_people else "recent"
         for text in statement.assertions:
             hypothesis = Hypothesis(text, statement.before, answer["question"])
-            yield Labelled(kind, answer["group"], hypothesis, tuple(answer["passages"]), supported)
+            yield Labelled(kind, answer["group"], hypothesis, tuple(answer["passages"]), supported, marked)
 
 
 def hard_claims(data):

@@ -1,8 +1,7 @@
-"""DeBERTa-v3 as a classifier with low-rank terms, in bfloat16, on a CPU or a GPU."""
+"""DeBERTa-v3 as a classifier with low-rank terms, in bfloat16. It is quicker than that of transformers."""
 
 import json
 import math
-import re
 from pathlib import Path
 
 import torch
@@ -12,15 +11,15 @@ from tokenizers import Tokenizer
 from torch.nn import functional
 
 from citewell.models.adapters import fingerprint
-from training.example import LABELS
+from training.rows import LABELS
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-MOST_TOKENS = 384
+MOST_TOKENS = 448
 HALF = torch.bfloat16
 
 
 class Network:
-    def __init__(self, name):
+    def __init__(self, name, rank, from_layer=0):
         files = ["config.json", "tokenizer.json", "model.safetensors"]
         folder = Path(name if Path(name).is_dir() else snapshot_download(name, allow_patterns=files))
         self.config = json.loads((folder / "config.json").read_bytes())
@@ -29,105 +28,86 @@ class Network:
         self.tokenizer.enable_truncation(MOST_TOKENS)
         weights = {key.removeprefix("deberta."): w for key, w in load_file(folder / files[2]).items()}
         self.base = fingerprint({"pooler.dense.bias": weights["pooler.dense.bias"].numpy()})
-        self.weights = {
-            key: weight.to(DEVICE, torch.float32 if "LayerNorm" in key else HALF)
-            for key, weight in weights.items()
-        }
-        self.tables = {}
+        self.weights = {key: weight.to(DEVICE, HALF) for key, weight in weights.items()}
+
         known = {label.lower(): int(number) for number, label in self.config["id2label"].items()}
         rows = [known.get(label, known.get("neutral", known.get("not_entailment"))) for label in LABELS]
-        self.adapter = {
-            "classifier.weight": weights["classifier.weight"][rows].float().to(DEVICE),
-            "classifier.bias": (weights["classifier.bias"][rows].float() - torch.tensor([0, 0, 0, 3])).to(
-                DEVICE
-            ),
+        adapter = {
+            "classifier.weight": weights["classifier.weight"][rows],
+            "classifier.bias": weights["classifier.bias"][rows] - torch.tensor([0, 0, 0, 3]),
+            # Finding the unsupported words teaches the classifier. It is not saved.
+            "words": torch.zeros(self.config["hidden_size"]),
         }
-
-    def add_terms(self, rank, from_layer):
         layers = tuple(f"encoder.layer.{n}." for n in range(from_layer, self.config["num_hidden_layers"]))
-        for key, weight in self.weights.items():
-            # Queries and keys stay as they are, so that the distances are projected only once.
-            if key.startswith((*layers, "pooler")) and weight.ndim == 2 and not re.search("query|key", key):
-                name, (outputs, inputs) = key.removesuffix(".weight"), weight.shape
-                self.adapter[f"{name}.down"] = (torch.randn(rank, inputs) / inputs**0.5).to(DEVICE)
-                self.adapter[f"{name}.up"] = torch.zeros(outputs, rank, device=DEVICE)
-
-    def load(self, path):
-        self.adapter = {key: weight.to(DEVICE, torch.float32) for key, weight in load_file(path).items()}
+        for key, weight in weights.items():
+            if key.startswith((*layers, "pooler")) and weight.ndim == 2:
+                layer, (outputs, inputs) = key.removesuffix(".weight"), weight.shape
+                adapter[f"{layer}.down"] = torch.randn(rank, inputs) / inputs**0.5
+                adapter[f"{layer}.up"] = torch.zeros(outputs, rank)
+        self.adapter = {key: w.to(DEVICE, torch.float32).requires_grad_() for key, w in adapter.items()}
 
     def save(self, path):
-        about = {"base": self.base, "labels": json.dumps(LABELS)}
-        save_file({key: weight.detach().half().cpu() for key, weight in self.adapter.items()}, path, about)
+        tensors = {
+            key: weight.detach().half().cpu() for key, weight in self.adapter.items() if key != "words"
+        }
+        save_file(tensors, path, {"base": self.base, "labels": json.dumps(LABELS)})
 
-    def __call__(self, batch):
-        """The log-probabilities of the labels, for lists of token ids."""
-        length = -(-max(map(len, batch)) // 16) * 16
-        ids = torch.tensor([one + [0] * (length - len(one)) for one in batch]).to(DEVICE, non_blocking=True)
+    def __call__(self, ids):
+        """The logits of the labels, and for each token the logit of its being unsupported."""
         mask = (ids == 0).to(HALF)[:, None, :] * -1e4
         hidden = self.normalize(self.weights["embeddings.word_embeddings.weight"][ids], "embeddings")
-        layers = self.config["num_hidden_layers"]
+        distances, layers = self.distances(ids.shape[1]), self.config["num_hidden_layers"]
         for number in range(layers):
             layer = f"encoder.layer.{number}"
-            attended = self.attend(hidden, mask, f"{layer}.attention.self")
+            attended = self.attend(hidden, distances, mask, f"{layer}.attention.self")
             if number == layers - 1:
+                words = hidden.float() @ self.adapter["words"]
                 hidden, attended = hidden[:, 0], attended[:, 0]
             hidden = hidden + self.linear(attended, f"{layer}.attention.output.dense")
             hidden = self.normalize(hidden, f"{layer}.attention.output")
             wide = functional.gelu(self.linear(hidden, f"{layer}.intermediate.dense"))
-            hidden = self.normalize(hidden + self.linear(wide, f"{layer}.output.dense"), f"{layer}.output")
+            hidden = hidden + self.linear(wide, f"{layer}.output.dense")
+            hidden = self.normalize(hidden, f"{layer}.output")
         pooled = functional.gelu(self.linear(hidden, "pooler.dense")).float()
-        return (pooled @ self.adapter["classifier.weight"].T + self.adapter["classifier.bias"]).log_softmax(
-            -1
-        )
+        return pooled @ self.adapter["classifier.weight"].T + self.adapter["classifier.bias"], words
 
     def normalize(self, hidden, name):
         gain, bias = (self.weights[f"{name}.LayerNorm.{part}"] for part in ("weight", "bias"))
-        return functional.layer_norm(hidden.float(), gain.shape, gain, bias, self.config["layer_norm_eps"])
+        return functional.layer_norm(hidden, gain.shape, gain, bias, self.config["layer_norm_eps"])
 
-    def linear(self, hidden, name):
-        rows = hidden.to(HALF).flatten(end_dim=-2)
-        output = functional.linear(rows, self.weights[f"{name}.weight"], self.weights[f"{name}.bias"])
+    def linear(self, states, name):
+        rows = states.flatten(0, -2)
+        result = functional.linear(rows, self.weights[f"{name}.weight"], self.weights[f"{name}.bias"])
         if f"{name}.up" in self.adapter:
             down, up = (self.adapter[f"{name}.{part}"].to(HALF) for part in ("down", "up"))
-            output = output.addmm_(rows @ down.T, up.T)
-        return output.view(*hidden.shape[:-1], -1)
+            result = result.addmm_(rows @ down.T, up.T)
+        return result.unflatten(0, states.shape[:-1])
 
     def distances(self, length):
         """The embeddings of the distances from -length to length: their own when near, shared when far."""
         count, farthest = self.config["position_buckets"], self.config["max_position_embeddings"] - 1
         near, distance = count // 2, torch.arange(-length, length + 1, device=DEVICE)
         growth = (distance.abs().clamp(min=near) / near).log() / math.log(farthest / near)
-        rows = torch.where(
-            distance.abs() <= near, distance, distance.sign() * (near + (growth * (near - 1)).ceil())
-        )
-        return self.normalize(self.weights["encoder.rel_embeddings.weight"], "encoder")[
-            rows.long() + count
-        ].to(HALF)
+        far = distance.sign() * (near + (growth * (near - 1)).ceil())
+        rows = torch.where(distance.abs() <= near, distance, far).long() + count
+        return self.normalize(self.weights["encoder.rel_embeddings.weight"], "encoder")[rows]
 
-    def attend(self, hidden, mask, name):
+    def attend(self, hidden, distances, mask, name):
         (size, length, width), heads = hidden.shape, self.config["num_attention_heads"]
 
-        def projected(states, part):
+        def by_head(states, part):
             """As [heads, tokens, width of a head]."""
             return self.linear(states, f"{name}.{part}_proj").view(-1, heads, width // heads).transpose(0, 1)
 
         def relative(states, table):
             # Reading the rows back one element shorter shifts each by its own number.
-            flat = (states @ table.mT).view(heads, size, -1)[..., length - 1 : -1]
+            flat = (states @ (table * scale).mT).view(heads, size, -1)[..., length - 1 : -1]
             return flat.view(heads, size, length, -1)[..., :length]
 
-        hidden, scale = hidden.to(HALF), (3 * width / heads) ** -0.5
-        if name not in self.tables:
-            distances = self.distances(MOST_TOKENS)
-            self.tables[name] = (
-                projected(distances[:-1].flip(0), "key"),
-                projected(distances[1:], "query") * scale,
-            )
-        as_keys, as_queries = (
-            table[:, MOST_TOKENS - length : MOST_TOKENS + length] for table in self.tables[name]
-        )
-        query, key, value = (projected(hidden, part).contiguous() for part in ("query", "key", "value"))
-        query, apart = query * scale, (heads, size, length, -1)
-        scores = query.view(apart) @ key.view(apart).mT + relative(query, as_keys)
-        scores = scores + relative(key, as_queries).mT + mask
-        return (scores.softmax(-1) @ value.view(apart)).permute(1, 2, 0, 3).reshape(size, length, width)
+        scale = (3 * width / heads) ** -0.5
+        query, key, value = (by_head(hidden, part).contiguous() for part in ("query", "key", "value"))
+        bias = relative(query, by_head(distances[:-1].flip(0), "key")) + mask
+        bias = bias + relative(key, by_head(distances[1:], "query")).mT
+        query, key, value = (states.view(heads * size, length, -1) for states in (query, key, value))
+        attention = torch.baddbmm(bias.flatten(0, 1), query, key.mT, alpha=scale).softmax(-1)
+        return (attention @ value).view(heads, size, length, -1).permute(1, 2, 0, 3).flatten(2)

@@ -20,7 +20,7 @@ from citewell.stage import Context
 # Past this length a claim would not fit the model beside its evidence.
 _LONGEST_CLAIM = 1200
 # The longer excerpt: for a claim in doubt, and between two languages, where no words can pick the sentences.
-_LONG_EXCERPT_TOKENS = 260
+LONG_EXCERPT_TOKENS = 320
 _DOUBT_BELOW_LOG_ODDS = 1.0
 _LEAST_COVERAGE = 0.5
 _QUOTE_CANDIDATES = 4
@@ -91,7 +91,7 @@ async def consult(model: CrossEncoder, comparison: Comparison) -> tuple[Comparis
     (opinion,) = await scoring.opinions_of(model, comparison, [comparison.premise])
     if opinion.log_odds < _DOUBT_BELOW_LOG_ODDS and not opinion.is_remark and not _read_whole(comparison):
         longer = await asyncio.to_thread(
-            compare, comparison.hypothesis, comparison.passages, _LONG_EXCERPT_TOKENS
+            compare, comparison.hypothesis, comparison.passages, LONG_EXCERPT_TOKENS
         )
         comparison = replace(longer, names=comparison.names)
         (opinion,) = await scoring.opinions_of(model, comparison, [comparison.premise])
@@ -103,7 +103,7 @@ def _read(hypothesis: Hypothesis, passages: Sequence[Evidence]) -> tuple[Compari
     if is_english(comparison):
         return comparison, True
     if comparison.coverage < _LEAST_COVERAGE:
-        comparison = compare(hypothesis, passages, _LONG_EXCERPT_TOKENS)
+        comparison = compare(hypothesis, passages, LONG_EXCERPT_TOKENS)
     # Other languages translate names, or give every noun a capital.
     return replace(comparison, names=[]), False
 
