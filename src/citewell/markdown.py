@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from itertools import count, islice
+from string import ascii_lowercase
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
@@ -44,6 +45,8 @@ _SYNTAX = re.compile(
 )
 # With these a page could move the cursor of a terminal that shows the text.
 CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
+_ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
+_ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
 
 
@@ -93,6 +96,21 @@ def opening_heading(text: str) -> str:
 def is_number(cell: str) -> bool:
     """An amount, a share, a date or a time: digits and marks, with no letters."""
     return bool(_NUMBER.fullmatch(cell))
+
+
+def list_label(style: str, number: int) -> str:
+    """An item's label in a style such as `bullet`, `decimal`, `lower_alpha` or `upper_roman`."""
+    if style == "bullet":
+        return "-"
+    label = str(number)
+    if style.endswith("alpha") and 0 < number < 1000:
+        label = ascii_lowercase[(number - 1) % 26] * (1 + (number - 1) // 26)
+    elif style.endswith("roman") and 0 < number < 4000:
+        label = ""
+        for letters, value in _ROMAN.items():
+            count, number = divmod(number, value)
+            label += letters * count
+    return f"{label.upper() if style.startswith('upper') else label}."
 
 
 def repeatable(merged_cell: str) -> str:

@@ -220,6 +220,12 @@ def test_a_meta_tag_that_a_text_quotes_is_not_its_encoding(encoding):
     assert read_document(text.encode(encoding), "notes.md").text == text
 
 
+@pytest.mark.parametrize("amounts", [["1,50", "12,75", "3"], ["1.200,50 €", "-7,5 €"], ["1,200,000", "950"]])
+def test_a_single_column_of_amounts_is_not_split_at_its_commas(amounts):
+    rows = upload("a.csv", "\n".join(["Price", *amounts, ""])).text.split("\n")
+    assert rows == [f"| {cell} |" for cell in ["Price", "---", *amounts]]
+
+
 def test_a_stray_quotation_mark_does_not_merge_rows():
     text = 'part,count\n"5 inch nail,3\nscrew,4'
     assert read_document(text.encode(), "stock.csv").text.endswith('| "5 inch nail | 3 |\n| screw | 4 |')

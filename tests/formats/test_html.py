@@ -35,6 +35,7 @@ from tests.formats.samples import URL, paragraphs, prose, read_html
         ("<p>Now <del>$50 </del><ins>$30</ins>.</p>", "Now ~~$50~~ $30."),
         ("<p>Press <button>Save</button> twice.</p><button>Menu</button>", "Press Save twice."),
         ("<ol reversed><li>Bronze<li>Silver<li>Gold</ol>", "3. Bronze\n2. Silver\n1. Gold"),
+        ("<ol type=a start=2><li>Rent<ol type=I><li>Due</ol></ol>", "- b. Rent\n  - I. Due"),
         ("<ol><li value=7>A<li>B</ol>", "7. A\n8. B"),
         (
             "<table><tr><th>Plan<th>SSO<tr><td>Free<td><img alt=No><tr><td>Pro<td><svg aria-label=Yes></svg>",

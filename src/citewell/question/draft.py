@@ -7,7 +7,7 @@ from typing import Any
 
 from citewell.models.reply_text import ReplyText, partial_json
 
-Fields = dict[str, Any]
+PlanFields = dict[str, Any]
 
 # A model that ends its reply within this time of starting it is heard out.
 _HEARING_SECONDS = 0.2
@@ -16,9 +16,9 @@ _HEARING_SECONDS = 0.2
 class Draft:
     """Give `write` the pieces of a reply. `settled` gets the first fields that `settle` accepts."""
 
-    def __init__(self, settle: Callable[[Fields], Fields]) -> None:
+    def __init__(self, settle: Callable[[PlanFields], PlanFields]) -> None:
         self.text = ""
-        self.settled: asyncio.Future[Fields] = asyncio.get_running_loop().create_future()
+        self.settled: asyncio.Future[PlanFields] = asyncio.get_running_loop().create_future()
         self._settle = settle
         self._visible = ReplyText()
         self._started = 0.0
@@ -31,7 +31,7 @@ class Draft:
         if is_heard and not self.settled.done() and (fields := self._settle(self._complete_fields())):
             self.settled.set_result(fields)
 
-    def _complete_fields(self) -> Fields:
+    def _complete_fields(self) -> PlanFields:
         """The fields so far. A string that is not closed is left out, and so is an open list of parts."""
         value = partial_json(self.text)
         if not isinstance(value, dict):

@@ -15,7 +15,7 @@ from citewell.errors import ModelFailed
 from citewell.languages import detect_language
 from citewell.models.chat import ChatMessage, ChatModel, object_schema
 from citewell.models.deltas import estimated_usage
-from citewell.question.draft import Draft, Fields
+from citewell.question.draft import Draft, PlanFields
 from citewell.question.fields import MAX_QUERIES
 from citewell.question.intent import asks_about_the_present, distinct, plan_by_rules
 from citewell.question.moves import has_evidence_to_rework
@@ -51,7 +51,9 @@ class ModelPlanner(Resource):
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
-        self._cache: SharedCache[tuple[Fields, bool]] = SharedCache(1000, 600, keep=lambda got: bool(got[0]))
+        self._cache: SharedCache[tuple[PlanFields, bool]] = SharedCache(
+            1000, 600, keep=lambda got: bool(got[0])
+        )
 
     async def improve(
         self,
@@ -67,7 +69,7 @@ class ModelPlanner(Resource):
         """
         messages, spent = _messages(run), Usage()
 
-        async def load() -> tuple[Fields, bool]:
+        async def load() -> tuple[PlanFields, bool]:
             nonlocal spent
             draft = Draft(lambda fields: _settled(fields, run) if on_draft else {})
             call = asyncio.create_task(
@@ -136,7 +138,7 @@ def _schema(run: Run) -> dict[str, Any]:
     return object_schema(**fields)
 
 
-def fields_in(reply: str) -> Fields:
+def fields_in(reply: str) -> PlanFields:
     """The JSON in a reply, whatever stands around it. A bare list is one of queries."""
     try:
         value = repair_json(reply[:_REPLY_CHARACTERS], return_objects=True)
@@ -158,7 +160,7 @@ def phrases_in(value: Any) -> list[str]:
     return [line for line in lines if len(line) <= QUERY_CHARACTERS and not _PLACEHOLDER.fullmatch(line)]
 
 
-def _usable(fields: Fields, run: Run) -> Fields:
+def _usable(fields: PlanFields, run: Run) -> PlanFields:
     """The fields, with lists of strings where they belong, or none if they are no help."""
     said = " ".join([*(turn.content for turn in shareable_turns(run)), run.request.query])
     queries = [_without_stale_year(query, said, run) for query in phrases_in(fields.get("queries"))]
@@ -168,7 +170,7 @@ def _usable(fields: Fields, run: Run) -> Fields:
     return fields | checked if any(checked.values()) or _without_search(run, fields.get("needs")) else {}
 
 
-def _settled(draft: Fields, run: Run) -> Fields:
+def _settled(draft: PlanFields, run: Run) -> PlanFields:
     """The fields of an unfinished reply, if the rest would add too little to be waited for."""
     fields = _usable(draft, run)
     if _without_search(run, draft.get("needs")):
@@ -226,7 +228,7 @@ def _without_search(run: Run, need: Any) -> Run | None:
     return None if ("?" in message or "？" in message or names(message)) and subject(message) else changed
 
 
-def _planned(run: Run, fields: Fields, most: int) -> Run:
+def _planned(run: Run, fields: PlanFields, most: int) -> Run:
     """The model's searches after the user's own words. The rules' parts count only where it gave none."""
     is_follow_up = run.question != run.request.query
     run = run.replace(
@@ -252,7 +254,7 @@ def _searches_each_alone(queries: list[str], sides: list[str]) -> bool:
     return all([side] in named for side in sides)
 
 
-def _domains(fields: Fields, run: Run) -> list[str]:
+def _domains(fields: PlanFields, run: Run) -> list[str]:
     """Small models invent sites, so one of them must bear a name that the question has."""
     rules = []
     for entry in phrases_in(fields.get("domain_allowlist"))[:10]:

@@ -11,6 +11,7 @@ from citewell.evidence.documents.sql_process import number_in
 
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\n')
 _YEAR = re.compile(r"(?<![\d.,])(?:19|20)\d\d(?!\d|[.,]\d)")
+_AMOUNT = re.compile(r"[^\w,]*+[\d. ]*\d(?:,\d+|(?:,\d{3})*(?:\.\d+)?)[^\w,]*")
 _MOST_TITLE_ROWS = 12
 
 Row = list[str]
@@ -31,7 +32,10 @@ def read(text: str) -> str:
 def _delimiter_of(text: str) -> str:
     from clevercsv import Detector  # Slow to import. csv.Sniffer fails on titles and ragged rows.
 
-    dialect = Detector().detect("\n".join(text[:20_000].split("\n")[:50]), delimiters="\t;,|")
+    header, *rows = text[:20_000].split("\n")[:50]
+    # Under a header with no comma, the commas of a column of amounts are part of its numbers.
+    is_one_column = "," not in header and all(map(_AMOUNT.fullmatch, filter(str.strip, rows)))
+    dialect = Detector().detect("\n".join([header, *rows]), delimiters="\t;|" if is_one_column else "\t;,|")
     return (dialect and dialect.delimiter) or "\t"
 
 

@@ -15,6 +15,7 @@ from citewell.reading.formats.html.data_tables import Cell, data_table
 # A block of this many bytes outside links is running text. Bytes give Chinese and Japanese a fair weight.
 PROSE_BYTES = 50
 
+_LIST_STYLES = {"a": "lower_alpha", "A": "upper_alpha", "i": "lower_roman", "I": "upper_roman"}
 _UNREAD = frozenset(
     {"head", "title", "script", "style", "template", "svg", "canvas", "iframe", "object", "embed", "video"}
     | {"audio", "map", "img", "picture", "input", "select", "textarea", "datalist"}
@@ -238,8 +239,10 @@ class _Walk:
             parent.count += 1 if parent.element.attr("reversed") is None else -1
             if (value := element.attr("value") or "").isdecimal():
                 parent.count = int(value[:9])
-            marker = f"{parent.count}. " if parent.tag == "ol" else "- "
-            box.marker = [parent.indent + marker]
+            marker = label = f"{parent.count}. " if parent.tag == "ol" else "- "
+            if parent.tag == "ol" and (style := _LIST_STYLES.get(parent.element.attr("type") or "")):
+                marker, label = "- ", f"- {markdown.list_label(style, parent.count)} "
+            box.marker = [parent.indent + label]
             box.indent = _deeper(parent.indent, " " * len(marker))
         elif tag == "ol":
             box.count = _before_first(element)

@@ -1,7 +1,6 @@
 """From anydoc's model of a document to Markdown, in the manner of our web pages: no links or emphasis."""
 
 from collections.abc import Iterable, Iterator
-from string import ascii_lowercase
 
 import anydoc
 
@@ -11,8 +10,6 @@ from citewell.reading.formats.raw_file import RawFile
 # With fewer characters than this for each picture, a document or a slide says its part in pictures.
 _LITTLE_TEXT = 100
 _SMALLEST_PICTURE_BYTES = 2000
-_ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
-_ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
 
 
 class MarkdownWriter:
@@ -89,7 +86,7 @@ class MarkdownWriter:
 
     def _items(self, items: anydoc.List) -> Iterator[str]:
         for number, item in enumerate(items.items, items.start):
-            label = item.marker_label or _label(items.marker, number)
+            label = item.marker_label or markdown.list_label(items.marker, number)
             # Markdown numbers only as "1." and "1)". Other labels follow a bullet.
             marker = f"{label} " if label == "-" or (label[:-1].isdecimal() and label[-1] in ".)") else "- "
             text = "\n".join(self._blocks(item.blocks))
@@ -132,17 +129,3 @@ class MarkdownWriter:
 
 def _is_filled(slot: anydoc.CellSlot) -> bool:
     return bool(slot.cell and any(block.content for block in slot.cell.blocks))
-
-
-def _label(marker: str, number: int) -> str:
-    if marker == "bullet":
-        return "-"
-    label = str(number)
-    if marker.endswith("alpha") and 0 < number < 1000:
-        label = ascii_lowercase[(number - 1) % 26] * (1 + (number - 1) // 26)
-    elif marker.endswith("roman") and 0 < number < 4000:
-        label = ""
-        for letters, value in _ROMAN.items():
-            count, number = divmod(number, value)
-            label += letters * count
-    return f"{label.upper() if marker.startswith('upper') else label}."
