@@ -1,33 +1,50 @@
-"""Fits the score's weights and cut-offs on the validation part: python -m training.calibrate DATA_FOLDER"""
+"""Fits a score's weights on the validation part: python -m training.calibrate english DATA_FOLDER"""
 
+import argparse
 import asyncio
-import sys
-from collections import Counter
+import math
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.claims import HARD, labelled_claims
 from citewell.claims import scoring
-from citewell.claims.compare import compare
 from citewell.claims.evidence import Evidence
-from citewell.claims.judge import consult
+from citewell.claims.judge import consult, first_comparison
 from citewell.models.local import LocalModels
 from citewell.runtime import Runtime
-
-# The shares of faithful claims in real answers that may be unsupported, and not supported.
-FALSE_ALARMS, NOT_CONFIRMED = 0.025, 0.18
+from training.corpus import FOREIGN, held_out_claims
 
 
-async def signals_for(claims):
+def english_sets(data):
+    """Each with its share in the fit. The first one also sets the cut-offs."""
+    claims = labelled_claims(data, "validation")
+    return [
+        ([claim for claim in claims if claim.kind not in HARD], 0.6),
+        ([claim for claim in claims if claim.kind in HARD], 0.2),
+        ([claim for claim in held_out_claims() if claim.kind != FOREIGN], 0.2),
+    ]
+
+
+def multilingual_sets(data):
+    return [([claim for claim in held_out_claims() if claim.kind == FOREIGN], 1)]
+
+
+# With the shares of faithful claims that may be unsupported, and not supported.
+VERIFIERS = {"english": (english_sets, 0.025, 0.15), "multilingual": (multilingual_sets, 0.05, 0.3)}
+
+
+async def signals_for(claims, is_english):
     async with Runtime() as runtime:
         models = runtime.get(LocalModels)
         models.load(show_progress=True, roles=("verifier",))
+        model = models.verifier if is_english else await models.multilingual_verifier()
         signals = []
         for claim in claims:
-            comparison = compare(claim.hypothesis, [Evidence(text) for text in claim.passages])
-            signals.append(scoring.signals_of(*await consult(models.verifier, comparison)))
-        return np.array(signals)
+            comparison, _ = first_comparison(claim.hypothesis, [Evidence(text) for text in claim.passages])
+            signals.append(scoring.signals_of(*await consult(model, comparison)))
+    # Shared words say little between two languages.
+    return np.array(signals) * scoring.Weights(1, is_english, is_english, 1, 1)
 
 
 def fit(signals, supported, shares):
@@ -40,22 +57,30 @@ def fit(signals, supported, shares):
     return weights
 
 
-def main():
-    claims = labelled_claims(Path(sys.argv[1]), "validation")
-    signals = asyncio.run(signals_for(claims))
+def balanced(claims, share):
+    """The supported claims count as much as the unsupported."""
     supported = np.array([claim.supported for claim in claims])
-    is_hard = np.array([claim.kind in HARD for claim in claims])
-    # The supported count as much as the unsupported, and real claims twice as much as hard ones.
-    sizes = Counter(zip(is_hard, supported, strict=True))
-    weights = fit(
-        signals,
-        supported,
-        np.array([(2 - hard) / 6 / sizes[hard, good] for hard, good in zip(is_hard, supported, strict=True)]),
-    )
-    faithful = signals[supported & ~is_hard]
-    weights[-1] -= np.quantile(faithful @ weights, FALSE_ALARMS)
+    return share / 2 / np.where(supported, supported.sum(), (~supported).sum())
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("verifier", choices=VERIFIERS)
+    parser.add_argument("data", type=Path)
+    arguments = parser.parse_args()
+    sets_in, *shares_below = VERIFIERS[arguments.verifier]
+    sets = sets_in(arguments.data)
+    claims = [claim for own, _ in sets for claim in own]
+    signals = asyncio.run(signals_for(claims, arguments.verifier == "english"))
+    supported = np.array([claim.supported for claim in claims])
+    weights = fit(signals, supported, np.concatenate([balanced(*each) for each in sets]))
+
+    # Shift and stretch the score, so that those shares lie below its two cut-offs.
+    faithful = [number for number, claim in enumerate(sets[0][0]) if claim.supported]
+    lower, upper = np.quantile(signals[faithful] @ weights, shares_below)
+    weights[-1] -= lower
+    weights *= math.log(scoring.SUPPORTED_FROM / (1 - scoring.SUPPORTED_FROM)) / (upper - lower)
     print(scoring.Weights(*weights.round(2).tolist()))
-    print(f"SUPPORTED_FROM = {1 / (1 + np.exp(-np.quantile(faithful @ weights, NOT_CONFIRMED))):.2f}")
 
 
 if __name__ == "__main__":

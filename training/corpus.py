@@ -10,6 +10,8 @@ from training.labelled import Labelled, part_of
 from training.rows import REMARK, SUPPORTED, UNSUPPORTED
 
 FOLDER = Path(__file__).with_name("corpus")
+# The file of the claims in other languages than English.
+FOREIGN = "languages"
 CHOICE = re.compile(r"\{([^{}|]*)\|([^{}|]*)\}")
 SIGNS = {"+": SUPPORTED, "-": UNSUPPORTED, "~": REMARK}
 

@@ -117,7 +117,7 @@ def from_hard_claims(claims, strangers, rng):
 
 
 def from_corpus(genre, passages, claims, rng):
-    kind = "foreign" if genre == "languages" else "corpus"
+    kind = "foreign" if genre == corpus.FOREIGN else "corpus"
     for hypothesis, labels, wrong_versions in claims:
         yield from short_and_long(kind, hypothesis, passages, labels, None, rng)
         for wrong, span in wrong_versions:

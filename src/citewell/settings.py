@@ -129,7 +129,7 @@ class Settings(BaseSettings):
         "cross-encoder/ms-marco-MiniLM-L6-v2", description="The reranker: a Hugging Face name or a folder."
     )
     verifier_model: str = Field(
-        "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli",
+        "MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33",
         description="The entailment model: a Hugging Face name or a folder.",
     )
     multilingual_verifier_model: str = Field(

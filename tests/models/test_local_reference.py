@@ -22,7 +22,7 @@ PAIRS = [
 REFERENCE = {
     "cross-encoder/ms-marco-MiniLM-L6-v2": [[8.61], [-2.27], [-4.49], [3.67]],
     # With Citewell's adapter added to its weights.
-    "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli": [
+    "MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33": [
         [-1.74, 3.51, -2.1, -1.1],
         [3.71, -1.29, -1.19, -5.59],
         [-3.12, -2.91, 3.03, -1.47],

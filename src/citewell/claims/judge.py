@@ -56,7 +56,7 @@ class Verdict:
 
 
 async def judge(hypothesis: Hypothesis, passages: Sequence[Evidence], context: Context) -> Verdict:
-    comparison, english = await asyncio.to_thread(_read, hypothesis, passages)
+    comparison, english = await asyncio.to_thread(first_comparison, hypothesis, passages)
     verdict = Verdict(comparison, comparison.quote, comparison.missing)
     if len(hypothesis.text) > _LONGEST_CLAIM or not re.search(r"\w", hypothesis.text):
         return replace(verdict, warning="Some claims were not checked: they are too long, or have no words.")
@@ -98,7 +98,8 @@ async def consult(model: CrossEncoder, comparison: Comparison) -> tuple[Comparis
     return comparison, opinion
 
 
-def _read(hypothesis: Hypothesis, passages: Sequence[Evidence]) -> tuple[Comparison, bool]:
+def first_comparison(hypothesis: Hypothesis, passages: Sequence[Evidence]) -> tuple[Comparison, bool]:
+    """What the model reads first, and whether that is English."""
     comparison = compare(hypothesis, passages)
     if is_english(comparison):
         return comparison, True

@@ -36,11 +36,14 @@ class Weights(NamedTuple):
     constant: float
 
 
-# docs/training.md says how these are fitted. The others suit plain entailment models, and only roughly.
-_TRAINED = Weights(0.27, 0.54, -0.84, -0.08, 1.03)
-_PLAIN = Weights(0.19, 1.78, 0.0, -0.79, 0.06)
-# Shared words say little between two languages.
-_MULTILINGUAL = Weights(0.25, 0.0, 0.0, -0.88, 0.9)
+# By whether the model is trained, and whether the claim is English. docs/training.md says how the trained
+# ones are fitted. The others suit plain entailment models, and only roughly.
+_WEIGHTS = {
+    (True, True): Weights(0.27, 0.54, -0.84, -0.08, 1.03),
+    (True, False): Weights(0.87, 0.0, 0.0, -0.5, 0.8),
+    (False, True): Weights(0.19, 1.78, 0.0, -0.79, 0.06),
+    (False, False): Weights(0.25, 0.0, 0.0, -0.88, 0.9),
+}
 
 
 def is_trained(model: CrossEncoder) -> bool:
@@ -73,8 +76,7 @@ def support(comparison: Comparison, opinion: Opinion, *, trained: bool, english:
     """From 0 to 1. Shared words never outvote a contradiction, or a number that the source lacks."""
     if not comparison.sentences:
         return 0.0
-    weights = (_TRAINED if trained else _PLAIN) if english else _MULTILINGUAL
-    weighted = zip(signals_of(comparison, opinion), weights, strict=True)
+    weighted = zip(signals_of(comparison, opinion), _WEIGHTS[trained, english], strict=True)
     log_odds = sum(signal * weight for signal, weight in weighted)
     score = 1 / (1 + math.exp(-log_odds))
     if trained and opinion.log_odds < _SURELY_UNSUPPORTED:
