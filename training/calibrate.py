@@ -20,9 +20,9 @@ def english_sets(data):
     """Each with its share in the fit. The first one also sets the cut-offs."""
     claims = labelled_claims(data, "validation")
     return [
-        ([claim for claim in claims if claim.kind not in HARD], 0.6),
+        ([claim for claim in claims if claim.kind not in HARD], 0.5),
         ([claim for claim in claims if claim.kind in HARD], 0.2),
-        ([claim for claim in held_out_claims() if claim.kind != FOREIGN], 0.2),
+        ([claim for claim in held_out_claims() if claim.kind != FOREIGN], 0.3),
     ]
 
 
@@ -43,8 +43,8 @@ async def signals_for(claims, is_english):
         for claim in claims:
             comparison, _ = first_comparison(claim.hypothesis, [Evidence(text) for text in claim.passages])
             signals.append(scoring.signals_of(*await consult(model, comparison)))
-    # Shared words say little between two languages.
-    return np.array(signals) * scoring.Weights(1, is_english, is_english, 1, 1)
+    # Coverage adds nothing to a trained model, and new words say little between two languages.
+    return np.array(signals) * scoring.Weights(1, 0, is_english, 1, 1)
 
 
 def fit(signals, supported, shares):

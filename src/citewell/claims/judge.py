@@ -94,7 +94,9 @@ async def consult(model: CrossEncoder, comparison: Comparison) -> tuple[Comparis
             compare, comparison.hypothesis, comparison.passages, LONG_EXCERPT_TOKENS
         )
         comparison = replace(longer, names=comparison.names)
-        (opinion,) = await scoring.opinions_of(model, comparison, [comparison.premise])
+        (second,) = await scoring.opinions_of(model, comparison, [comparison.premise])
+        # More text also distracts the model, so the mean of both readings is better than either.
+        opinion = second._replace(log_odds=(opinion.log_odds + second.log_odds) / 2)
     return comparison, opinion
 
 

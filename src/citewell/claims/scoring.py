@@ -11,10 +11,8 @@ from citewell.records import ClaimStatus
 # Below this, a claim is unsupported.
 NEUTRAL = 0.5
 SUPPORTED_FROM = 0.8
-# The trained model's log-odds, below which no count of shared words can save a claim.
-_SURELY_UNSUPPORTED = -3.0
-# A claim that is taken for a remark goes unmarked, so the model must be sure.
-_REMARK_FROM = 0.9
+# A claim that is taken for a remark goes unmarked, so that must be likelier than all else together.
+_REMARK_FROM = 0.5
 
 
 class Opinion(NamedTuple):
@@ -39,7 +37,7 @@ class Weights(NamedTuple):
 # By whether the model is trained, and whether the claim is English. docs/training.md says how the trained
 # ones are fitted. The others suit plain entailment models, and only roughly.
 _WEIGHTS = {
-    (True, True): Weights(0.27, 0.54, -0.84, -0.08, 1.03),
+    (True, True): Weights(0.43, 0.0, -0.51, -0.02, 1.01),
     (True, False): Weights(0.87, 0.0, 0.0, -0.5, 0.8),
     (False, True): Weights(0.19, 1.78, 0.0, -0.79, 0.06),
     (False, False): Weights(0.25, 0.0, 0.0, -0.88, 0.9),
@@ -79,8 +77,6 @@ def support(comparison: Comparison, opinion: Opinion, *, trained: bool, english:
     weighted = zip(signals_of(comparison, opinion), _WEIGHTS[trained, english], strict=True)
     log_odds = sum(signal * weight for signal, weight in weighted)
     score = 1 / (1 + math.exp(-log_odds))
-    if trained and opinion.log_odds < _SURELY_UNSUPPORTED:
-        return min(score, NEUTRAL - 0.01)
     if comparison.numbers or opinion.is_contradicted:
         return min(score, SUPPORTED_FROM - 0.01)
     return score
