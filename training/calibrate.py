@@ -43,8 +43,9 @@ async def signals_for(claims, is_english):
         for claim in claims:
             comparison, _ = first_comparison(claim.hypothesis, [Evidence(text) for text in claim.passages])
             signals.append(scoring.signals_of(*await consult(model, comparison)))
-    # Coverage adds nothing to a trained model, and new words say little between two languages.
-    return np.array(signals) * scoring.Weights(1, 0, is_english, 1, 1)
+    # Coverage adds nothing to a trained model, and missing details nothing to new words. Those say little
+    # between two languages.
+    return np.array(signals) * scoring.Weights(1, 0, is_english, not is_english, 1)
 
 
 def fit(signals, supported, shares):

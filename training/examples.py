@@ -18,7 +18,15 @@ from training.invented import Inventor
 from training.labelled import claims_of, hard_claims, part_of, read_answers
 from training.rows import ABSENT, REMARK, SUPPORTED, UNSUPPORTED, read_lines, write_lines
 
-INVENTED = {"attributes": 18, "roles": 8, "commands": 3, "myths": 6, "gaps": 8, "near_copies": 5}
+INVENTED = {
+    "attributes": 18,
+    "roles": 8,
+    "commands": 3,
+    "myths": 6,
+    "gaps": 8,
+    "near_copies": 7,
+    "equivalents": 4,
+}
 INVENTED_BATCHES = 250
 # The answers' prompt numbered its passages, and Citewell's does not.
 PASSAGE_REFERENCE = re.compile(r" ?\((?:[^()]{0,20})passages? \d[^()]*\)", re.IGNORECASE)

@@ -248,16 +248,17 @@ class Inventor:
         return example("gaps", Hypothesis(text, *context), [Evidence(source)], labels)
 
     def near_copies(self):
-        """A copy that keeps or drops its source's condition, its doubt, or the order of two numbers."""
+        """A copy that keeps or drops its source's condition, doubt, negation, or order of numbers."""
         rng, subject, deed = self.rng, self.name(), self.value(self.pick("deeds"))
         plain, proviso = f"{subject} will {deed}.", self.pick("provisos")
-        if (dice := rng.random()) < 0.45:
+        if (dice := rng.random()) < 0.3:
             faithful = [f"{proviso}, {plain}", f"{plain[:-1]} {proviso[0].lower()}{proviso[1:]}."]
             wrong = plain
-        elif dice < 0.6:
+        elif dice < 0.42:
             faithful, wrong = [f"{subject} {self.pick('hedges')} {deed}."], plain
-        elif dice < 0.7:
-            faithful, wrong = [plain], f"{subject} will not {deed}."
+        elif dice < 0.78:
+            either = self.value(self.pick("negations")).format(name=subject)
+            wrong, *faithful = rng.sample([re.sub(r"\[(.*)]", kept, either) for kept in ("", r"\1")], 2)
         else:
             say = partial(self.pick("results").format, a=subject, b=self.name())
             y, x = sorted(rng.sample(range(rng.choice([6, 6, 40])), 2))
@@ -266,3 +267,15 @@ class Inventor:
         return example(
             "near_copies", Hypothesis(claim), [Evidence(self.padded(rng.choice(faithful)))], labels
         )
+
+    def equivalents(self):
+        """A figure that its source gives in two units. Either is right, but only with its own unit."""
+        rng, kind = self.rng, self.pick("equivalents")
+        say = partial(rng.choice(kind["says"]).format, name=self.name())
+        first, second = rng.sample([self.value(unit) for unit in rng.choice(kind["units"])], 2)
+        both = rng.choice(["{} ({})", "{} ({})", "{} (about {})", "{}, or {},", "{} / {}"])
+        source = say(v=both.format(first, second)).replace(",.", ".")
+        crossed = re.sub(r"\d+", re.findall(r"\d+", first)[0], second)
+        value = rng.choice([first, second, second, second, crossed, crossed])
+        labels = SUPPORTED if value in (first, second) else UNSUPPORTED
+        return example("equivalents", Hypothesis(say(v=value)), [Evidence(self.padded(source))], labels)
