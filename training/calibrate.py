@@ -31,7 +31,7 @@ def multilingual_sets(data):
 
 
 # With the shares of faithful claims that may be unsupported, and not supported.
-VERIFIERS = {"english": (english_sets, 0.025, 0.15), "multilingual": (multilingual_sets, 0.05, 0.3)}
+VERIFIERS = {"english": (english_sets, 0.025, 0.21), "multilingual": (multilingual_sets, 0.05, 0.3)}
 
 
 async def signals_for(claims, is_english):

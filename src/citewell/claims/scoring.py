@@ -37,7 +37,7 @@ class Weights(NamedTuple):
 # By whether the model is trained, and whether the claim is English. docs/training.md says how the trained
 # ones are fitted. The others suit plain entailment models, and only roughly.
 _WEIGHTS = {
-    (True, True): Weights(0.34, 0.0, -0.39, 0.0, 1.06),
+    (True, True): Weights(0.29, 0.0, -0.33, 0.0, 0.89),
     (True, False): Weights(0.87, 0.0, 0.0, -0.5, 0.8),
     (False, True): Weights(0.19, 1.78, 0.0, -0.79, 0.06),
     (False, False): Weights(0.25, 0.0, 0.0, -0.88, 0.9),
