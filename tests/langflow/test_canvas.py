@@ -75,7 +75,13 @@ def test_a_nodes_run_button_repeats_the_last_question_and_leaves_the_chat_alone(
     expect(last_answer(page).get_by_text("search_recency_filter")).to_be_visible()
     say(page, "Orla ferry")
     expect(page.get_by_role("link", name="The Orla ferry")).to_be_visible()
-    messages = langflow.client.get("/api/v1/monitor/messages", params={"flow_id": flow["id"]}).json()
+
+    def stored():
+        return langflow.client.get("/api/v1/monitor/messages", params={"flow_id": flow["id"]}).json()
+
+    # The page itself adds the duration to the answer, after the run has ended.
+    wait_until(lambda: stored()[-1]["properties"]["build_duration"], 30)
+    messages = stored()
     page.get_by_test_id("playground-close-button").click()
     with page.expect_response(lambda response: "/workflows" in response.url) as run:
         page.get_by_test_id("button_run_reranker").click()
@@ -83,5 +89,5 @@ def test_a_nodes_run_button_repeats_the_last_question_and_leaves_the_chat_alone(
     page.get_by_test_id("output-inspection-run-reranker").click()
     expect(page.get_by_role("dialog")).to_contain_text("Orla ferry")
     photograph(page, "inspector")
-    assert langflow.client.get("/api/v1/monitor/messages", params={"flow_id": flow["id"]}).json() == messages
+    assert stored() == messages
     assert all(message["text"] for message in messages)
