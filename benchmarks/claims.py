@@ -118,12 +118,12 @@ def report(name, claims, verdicts, seconds):
     if errors := rows["marked", False]:
         for status in ("supported", "unsupported"):
             print(f"Errors {status}: {interval([claims[n] for n in errors], statuses[errors] == status)}")
-        print(f"Real answers: AUC {auc(scores[rows['recent', True]], scores[errors]):.3f}")
-        is_summary = np.array([claim.hypothesis.question.startswith("Summarise") for claim in claims])
-        for task, wanted in (("questions", ~is_summary), ("summaries", is_summary)):
-            yes, no = ([n for n in numbers if wanted[n]] for numbers in (rows["recent", True], errors))
+        faithful = rows["recent", True]
+        print(f"Real answers: AUC {auc(scores[faithful], scores[errors]):.3f}")
+        for task, title in (("qa", "questions"), ("summary", "summaries")):
+            yes, no = ([n for n in numbers if claims[n].task == task] for numbers in (faithful, errors))
             passed = f"{np.sum(statuses[no] == 'supported')} of {len(no)} errors supported"
-            print(f"Real answers, {task}: AUC {auc(scores[yes], scores[no]):.3f}, {passed}")
+            print(f"Real answers, {title}: AUC {auc(scores[yes], scores[no]):.3f}, {passed}")
         classes = [(scores[rows[kind, True]], scores[rows[kind, False]]) for kind in HARD]
         table = [[50 * ((yes >= 0.5).mean() + (no < 0.5).mean()), auc(yes, no)] for yes, no in classes]
         for kind, (accuracy, area) in zip([*HARD, "mean"], [*table, np.mean(table, axis=0)], strict=True):

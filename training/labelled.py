@@ -18,6 +18,8 @@ class Labelled:
     supported: bool | None
     # The words that people marked.
     marked: tuple[str, ...] = ()
+    # Of a real answer: "qa" or "summary".
+    task: str = ""
 
 
 def part_of(group):
@@ -31,7 +33,7 @@ def read_answers(data):
 
 
 def claims_of(answer):
-    by_people = answer["labelled_by"] == "people"
+    by_people, passages = answer["labelled_by"] == "people", tuple(answer["passages"])
     for statement in split_statements(answer["answer"], ()):
         spans = [
             (max(first, statement.start), min(last, statement.end))
@@ -42,7 +44,7 @@ def claims_of(answer):
         kind = "marked" if marked else "unmarked" if by_people else "recent"
         for text in statement.assertions:
             hypothesis = Hypothesis(text, statement.before, answer["question"])
-            yield Labelled(kind, answer["group"], hypothesis, tuple(answer["passages"]), supported, marked)
+            yield Labelled(kind, answer["group"], hypothesis, passages, supported, marked, answer["task"])
 
 
 def hard_claims(data):
