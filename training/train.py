@@ -71,7 +71,7 @@ def averaged(adapters):
     for layer in [key.removesuffix(".up") for key in mean if key.endswith(".up")]:
         ups, downs = ([one[f"{layer}.{part}"].detach() for one in adapters] for part in ("up", "down"))
         left, sizes, right = torch.linalg.svd(torch.cat(ups, 1) @ torch.cat(downs) / len(adapters), False)
-        rank = len(downs[0]) * min(len(adapters), 2)
+        rank = 2 * len(downs[0])
         mean[f"{layer}.up"] = (left[:, :rank] * sizes[:rank]).contiguous()
         mean[f"{layer}.down"] = right[:rank].contiguous()
     # Only a run's own states suit its finder of wrong words.
@@ -99,9 +99,9 @@ def main():
     parser.add_argument("--runs", type=int, default=1, help="how many to average")
     arguments = parser.parse_args()
     recipe, rows = RECIPES[arguments.recipe], read_lines(arguments.examples)
-    network, *others = (trained(recipe, rows, run) for run in range(arguments.runs))
-    if others:
-        network.adapter = averaged([one.adapter for one in (network, *others)])
+    network = trained(recipe, rows, 0)
+    if others := [trained(recipe, rows, run).adapter for run in range(1, arguments.runs)]:
+        network.adapter = averaged([network.adapter, *others])
         finish(network, recipe, rows)
     network.save(arguments.adapter)
 
