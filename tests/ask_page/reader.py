@@ -33,6 +33,7 @@ class Reader:
     def send(self, question):
         count = self.turns.count()
         self.box.fill(question)
+        expect(self.page.locator("#send")).to_be_enabled()
         self.box.press("Enter")
         expect(self.turns).to_have_count(count + 1)
 

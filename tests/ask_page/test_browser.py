@@ -289,6 +289,20 @@ def test_text_from_users_pages_files_and_the_model_stays_text(reader, world):
     assert reader.page.request.get(original).headers["content-disposition"].startswith("attachment")
 
 
+def test_a_question_typed_while_the_page_still_loads_is_kept(reader):
+    page, question, held = reader.page, unique(QUESTION), []
+    page.route("**/composer.js", lambda route: held.append(route))
+    with page.expect_request("**/composer.js"):
+        page.get_by_role("link", name="New question").click()
+    reader.box.fill(question)
+    reader.button("Ask").click(force=True)
+    reader.box.press("Enter")
+    held[0].continue_()
+    reader.button("Ask").click()
+    reader.wait_for("done")
+    expect(reader.turn).to_contain_text(question)
+
+
 def test_threads_are_found_renamed_and_deleted(reader, world):
     page, name = reader.page, unique("Towers, 100%")
     reader.ask(unique(QUESTION))
@@ -311,6 +325,7 @@ def test_threads_are_found_renamed_and_deleted(reader, world):
     find.fill(name)
     page.get_by_role("link", name=name).click()
     expect(page).to_have_url(first)
+    page.wait_for_load_state()
 
     page.locator("#threads li:has([aria-current])").hover()
     page.locator("#threads li:has([aria-current])").get_by_label("Delete").click()

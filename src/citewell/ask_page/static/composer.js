@@ -97,4 +97,6 @@ for (const type of ["dragover", "dragleave", "drop"]) {
 
 fit();
 flagFilters();
+// Any sooner, a click would post the bare form and lose the question.
+$("#send").disabled = false;
 if ("atOnce" in form.dataset) form.requestSubmit();
